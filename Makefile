@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN = .venv/bin
+
+.PHONY: demo test lint peers
+
+demo: .venv/.user
+	$(BIN)/quadwalk demo
+
+test: .venv/.dev
+	$(BIN)/pytest $(TESTS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+peers: .venv/.user
+	$(BIN)/pip install --quiet --group peers
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "quadwalk needs Python 3.11 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/.user: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet "pip>=25.1"
+	$(BIN)/pip install --quiet --editable ".[report,serve]"
+	touch $@
+
+.venv/.dev: .venv/.user
+	$(BIN)/pip install --quiet --group dev
+	touch $@

@@ -1,0 +1,3 @@
+from quadwalk.cli import main
+
+main()

@@ -1,0 +1,75 @@
+"""Commands that write a model."""
+
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import quadwalk as qw
+from quadwalk.cli.options import EVENTS_HELP, Events, Items, ModelPath, Repeats, Sets, assignments
+from quadwalk.cli.reading import with_read_options
+from quadwalk.cli.terminal import say
+from quadwalk.errors import QuadwalkError
+
+_METHODS = "quad, cwqg, bgpr, in-bgpr, tgpr, rp3beta or popular."
+
+
+@with_read_options
+def fit(
+    events: Events,
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
+    items: Items = None,
+    method: Annotated[str, Option(help=_METHODS)] = "cwqg",
+    sets: Sets = None,
+    repeats: Repeats = False,
+    *,
+    read_options: dict[str, Any],
+) -> None:
+    """Fit a model and save it as one file.
+
+    Examples:
+      quadwalk fit orders.csv --items products.csv -o shop.qw
+      quadwalk fit ml-100k --method cwqg --set restarts=100 -o paper.qw
+    """
+    from quadwalk.methods import find_method
+
+    started = time.perf_counter()
+    settings = find_method(method).settings_type.parse(assignments(sets)).model_dump()
+    _check_target(output, [events, items])
+    model = qw.fit(qw.read(events, items, **read_options), method, repeats=repeats, **settings)
+    model.save(output)
+    say(f"Fitted {method} in {time.perf_counter() - started:.1f} s and saved it as {output}")
+
+
+def _check_target(output: Path, sources: list[str | None]) -> None:
+    """Refuse, before any work, a target that cannot be written or that holds the input."""
+    if output.is_dir() or not output.parent.is_dir():
+        raise QuadwalkError(f"{output}: expected a file name in an existing folder")
+    if any(source and Path(source).resolve() == output.resolve() for source in sources):
+        raise QuadwalkError(
+            f"{output}: the model would overwrite its own input; choose another name"
+        )
+
+
+@with_read_options
+def update(
+    model: ModelPath,
+    events: Annotated[str | None, Argument(metavar="[EVENTS]", help=EVENTS_HELP)] = None,
+    items: Items = None,
+    forget: Annotated[
+        list[str] | None, Option(metavar="USER", help="Remove a user's events and their influence.")
+    ] = None,
+    *,
+    read_options: dict[str, Any],
+) -> None:
+    """Add events or items to a model, or forget users, and refit it in place.
+
+    Examples:
+      quadwalk update shop.qw today.csv --items new-products.csv
+      quadwalk update shop.qw --forget 17850
+    """
+    if not (events or items or forget):
+        raise QuadwalkError("nothing to do: give EVENTS, --items or --forget")
+    qw.load(model).update(events, items, forget=forget or (), **read_options).save(model)
+    say(f"Updated {model}")

@@ -1,0 +1,112 @@
+"""How results, notes, progress and errors look. Only results go to standard output."""
+
+import logging
+import os
+import re
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from quadwalk import progress
+from quadwalk.errors import QuadwalkError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_TERMINAL_ROWS = 500
+_PATIENCE = 0.4  # seconds of work before a progress bar appears
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def say(text: str) -> None:
+    print(_printable(text), file=sys.stderr)
+
+
+def _printable(text: str) -> str:
+    """Users' text must not steer the terminal."""
+    return _CONTROL.sub(" ", text)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+def _bar(steps: Iterable[Any], label: str, total: int) -> Iterator[Any]:
+    started, task = time.monotonic(), None
+    # One bar at a time: work inside this work stays quiet.
+    token = progress.display.set(None)
+    with ExitStack() as stack:
+        stack.callback(progress.display.reset, token)
+        for done, step in enumerate(steps, 1):
+            if task is None and time.monotonic() - started > _PATIENCE:
+                from rich.console import Console
+                from rich.progress import Progress
+
+                bars = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+                task = stack.enter_context(bars).add_task(label, total=total)
+            if task is not None:
+                bars.update(task, completed=done)
+            yield step
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Show notes and progress, and turn a user's fault into one line."""
+    progress.log.addHandler(_Notes())
+    progress.log.setLevel(logging.INFO)
+    progress.log.propagate = False
+    progress.display.set(_bar if sys.stderr.isatty() else None)
+    try:
+        yield
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (QuadwalkError, OSError, MemoryError) as error:
+        say(f"Error: {error or 'out of memory'}")
+        sys.exit(1)
+
+
+def output(blocks: Iterable["pl.DataFrame"], path: Path | None = None) -> None:
+    """Write to `path`; without one, a terminal gets a table and a pipe gets CSV."""
+    import polars as pl
+
+    from quadwalk.io import write
+
+    if path is not None or not sys.stdout.isatty():
+        write(blocks, path)
+        return
+    shown: list[pl.DataFrame] = []
+    for block in blocks:
+        shown.append(block)
+        if sum(map(len, shown)) > _TERMINAL_ROWS:
+            break
+    table = pl.concat(shown)
+    show(table.head(_TERMINAL_ROWS))
+    if len(table) > _TERMINAL_ROWS:
+        say(f"Showing the first {_TERMINAL_ROWS} rows. For all of them, use -o FILE or a pipe.")
+
+
+def show(table: "pl.DataFrame", title: str | None = None) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    heading = Text(_printable(title), "bold") if title else None
+    drawn = Table(title=heading, title_justify="left", box=box.SIMPLE_HEAD)
+    for name, kind in table.schema.items():
+        drawn.add_column(
+            Text(name), justify="right" if kind.is_numeric() else "left", overflow="fold"
+        )
+    for row in table.iter_rows():
+        drawn.add_row(*(Text(_cell(value)) for value in row))
+    Console().print(drawn)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return "" if value is None else _printable(str(value))

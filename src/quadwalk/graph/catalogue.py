@@ -1,0 +1,93 @@
+"""The item side of the graph, which is all that scoring a history needs of it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from quadwalk.graph.events import Histories
+from quadwalk.kernels.product import product
+from quadwalk.kernels.sparse import Sparse, offsets
+
+
+class RatingScale(NamedTuple):
+    low: float
+    high: float
+    mean: float
+    spread: float  # the standard deviation
+
+    @staticmethod
+    def of(ratings: np.ndarray) -> "RatingScale | None":
+        given = ratings[~np.isnan(ratings)]
+        if len(given) == 0:
+            return None
+        moments = given.mean(dtype=np.float64), given.std(dtype=np.float64)
+        return RatingScale(*map(float, (given.min(), given.max(), *moments)))
+
+    @property
+    def shift(self) -> float:
+        """What walks add to a rating to make it positive: 0 to 4 becomes 1 to 5."""
+        return 0.0 if self.low > 0 else ((self.high - self.low) / 4 or 1.0) - self.low
+
+
+def number_categories(
+    items: pl.DataFrame, known: pl.Series | None = None
+) -> tuple[pl.Series, Sparse]:
+    """The category names, ascending after any `known` ones, and each item's places among them."""
+    lengths = items["categories"].list.len()
+    flat = items["categories"].filter(lengths > 0).explode().drop_nulls()
+    names = flat.unique().sort().rename("category")
+    if known is not None:
+        names = pl.concat([known, names]).unique(maintain_order=True)
+    places = flat.cast(pl.Enum(names)).to_physical().cast(pl.UInt32).to_numpy(writable=True)
+    return names, Sparse.ones(offsets(lengths.to_numpy()), places, len(names))
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    degree: np.ndarray  # how many users have touched each item
+    lift: np.ndarray  # each item's mean rating less everyone's, shrunk where ratings are few
+    categories: Sparse  # items by categories
+    users: int  # how many users have touched any
+    scale: RatingScale | None
+    now: float | None  # the time of the latest event, if times tell events apart
+    repeats: bool  # whether a list may hold what the user has already had
+
+    @property
+    def size(self) -> int:
+        return len(self.degree)
+
+    @cached_property
+    def by_popularity(self) -> np.ndarray:
+        return np.argsort(-self.degree, kind="stable").astype(np.uint32)
+
+    @cached_property
+    def popularity(self) -> np.ndarray:
+        """The share of users who have touched each item."""
+        return (self.degree / max(self.users, 1)).astype(np.float32)
+
+    @cached_property
+    def category_shares(self) -> Sparse:
+        return self.categories.shares()
+
+    def mix(self, links: Sparse) -> Sparse:
+        """Each row's category shares, largest first: an item splits one vote among its own."""
+        return product(links.weighted(1), self.category_shares).shares()
+
+    def banned(self, histories: Histories) -> Sparse:
+        """The items that each user must not be offered."""
+        if self.repeats:
+            return Sparse.empty(histories.height, self.size)
+        return histories.links.where(histories.seen)
+
+    def weights(self, histories: Histories) -> Sparse:
+        """The paper's r(u,i), always positive. An unrated edge counts as a mean rating."""
+        links, scale = histories.links, self.scale
+        if scale is None:
+            return links
+        stars = np.clip(histories.rating, scale.low, scale.high) + scale.shift
+        return links.weighted(
+            np.where(np.isnan(stars), links.values * (scale.mean + scale.shift), stars)
+        )

@@ -1,0 +1,141 @@
+"""Users' events, and the histories that they add up to."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from quadwalk.data import DETAILS
+from quadwalk.kernels.events import PURCHASE, merge_events, order_pairs
+from quadwalk.kernels.sparse import Sparse, gather_rows, offsets
+from quadwalk.kernels.threads import in_parallel
+
+# Each detail's array type, and what stands for it in an event that lacks it.
+BLANKS: dict[str, np.generic] = {
+    "rating": np.float32(np.nan),
+    "time": np.float64(-np.inf),
+    "quantity": np.float32(1),
+    "type": np.uint8(PURCHASE),
+}
+
+
+def details_of(table: pl.DataFrame) -> dict[str, np.ndarray]:
+    """The details that a canonical table has, as arrays."""
+    return {
+        name: table[name]
+        .to_physical()
+        .fill_null(blank.item())
+        .to_numpy()
+        .astype(blank.dtype, copy=False)
+        for name, blank in BLANKS.items()
+        if name in table.columns
+    }
+
+
+class Events(NamedTuple):
+    """Events by user, sorted by item and then time. A detail that none has is an empty array."""
+
+    indptr: np.ndarray
+    item: np.ndarray
+    rating: np.ndarray
+    time: np.ndarray
+    quantity: np.ndarray
+    type: np.ndarray
+
+    @staticmethod
+    def sort(
+        users: np.ndarray, items: np.ndarray, details: Mapping[str, np.ndarray], height: int
+    ) -> "Events":
+        """Put events in an order that does not depend on the order they came in."""
+        # Numba compiles anew for read-only arrays, which Polars hands out.
+        users, items = (np.require(codes, np.uint32, "CW") for codes in (users, items))
+        indptr, item, order = order_pairs(users, items, height)
+        again = np.zeros(len(item) + 1, np.bool_)
+        again[1:-1] = item[1:] == item[:-1]
+        again[indptr] = False
+        if details and again.any():
+            tied = np.flatnonzero(again[:-1] | again[1:])
+            rows = order[tied]
+            keys = [
+                details[name][rows]
+                for name in ("type", "quantity", "rating", "time")
+                if name in details
+            ]
+            order[tied] = rows[np.lexsort([*keys, np.cumsum(~again[tied])])]
+
+        def arrange(name: str) -> np.ndarray:
+            return details[name][order] if name in details else np.empty(0, BLANKS[name].dtype)
+
+        each = in_parallel if len(order) > 100_000 else map
+        return Events(indptr, item, *each(arrange, list(BLANKS)))
+
+    @property
+    def height(self) -> int:
+        return len(self.indptr) - 1
+
+    @property
+    def user(self) -> np.ndarray:
+        return np.arange(self.height, dtype=np.uint32).repeat(np.diff(self.indptr))
+
+    @property
+    def details(self) -> dict[str, np.ndarray]:
+        return {name: column for name, column in zip(BLANKS, self[2:], strict=True) if len(column)}
+
+    def _pick(self, indptr: np.ndarray, events: np.ndarray | slice) -> "Events":
+        return Events(indptr, *[column[events] if len(column) else column for column in self[1:]])
+
+    def between(self, start: int, stop: int) -> "Events":
+        indptr = self.indptr[start : stop + 1]
+        return self._pick(indptr - indptr[0], slice(indptr[0], indptr[-1]))
+
+    def take(self, users: np.ndarray) -> "Events":
+        if len(users) == 1:
+            return self.between(users[0], users[0] + 1)
+        return self._pick(*gather_rows(self.indptr, users))
+
+    def where(self, keep: np.ndarray) -> "Events":
+        return self._pick(offsets(keep)[self.indptr], keep)
+
+    def to_table(self) -> pl.DataFrame:
+        """The events as `Data.codes` holds them."""
+        table = pl.DataFrame({"user": self.user, "item": self.item, **self.details})
+        restore = {
+            "rating": pl.col("rating").fill_nan(None),
+            "time": pl.when(pl.col("time").is_finite()).then("time"),
+            "type": pl.col("type").cat.to(DETAILS["type"]),
+        }
+        return table.with_columns(rule for name, rule in restore.items() if name in table.columns)
+
+    def histories(self, width: int) -> "Histories":
+        """Merge each user's events on one item into one edge."""
+        size, indptr = len(self.item), np.zeros(len(self.indptr), np.int64)
+        types = np.uint32, np.float32, np.float64, np.float32, np.bool_
+        columns = [np.empty(size, dtype) for dtype in types]
+        merge_events(tuple(self), (indptr, *columns))
+        edges = int(indptr[-1])
+        item, rating, time, strength, seen = [column[:edges] for column in columns]
+        return Histories(Sparse(indptr, item, strength, width), rating, time, seen, self)
+
+
+class Histories(NamedTuple):
+    """A block of users, stored or visiting, as every method sees them: one edge for each item."""
+
+    links: Sparse  # items ascending; the strength is 1 for a rating or a single purchase
+    rating: np.ndarray  # NaN where unrated
+    time: np.ndarray  # of the latest event; minus infinity where unknown
+    seen: np.ndarray  # bought or rated, and not merely viewed or put in a cart
+    events: Events
+
+    @property
+    def height(self) -> int:
+        return self.links.height
+
+    @property
+    def rated(self) -> Sparse:
+        """The edges that have a rating, with it as their value."""
+        return self.links._replace(values=self.rating).where(~np.isnan(self.rating))
+
+    def mean_ratings(self, otherwise: float) -> np.ndarray:
+        rated, means = self.rated, np.full(self.height, otherwise)
+        return np.divide(rated.row_sums(), rated.lengths, out=means, where=rated.lengths > 0)

@@ -1,0 +1,89 @@
+"""One file of named arrays and a JSON header, in the safetensors layout, mapped and not copied."""
+
+import json
+import mmap
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+from safetensors import SafetensorError
+from safetensors.numpy import save_file
+
+from quadwalk.errors import QuadwalkError
+from quadwalk.io.atomic import replacing
+
+FORMAT_VERSION = 1
+
+_LARGEST_HEADER = 10_000_000
+_TYPES = {"F32": "<f4", "F64": "<f8", "I64": "<i8", "U8": "u1", "U32": "<u4"}
+# What goes wrong when bytes are not what the header says.
+FAULTS = (
+    ValueError,
+    KeyError,
+    TypeError,
+    IndexError,
+    AttributeError,
+    OverflowError,
+    RecursionError,
+)
+
+
+def _checksum(header: str, arrays: Mapping[str, np.ndarray]) -> str:
+    digest = xxhash.xxh3_64(header.encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name}{array.dtype.name}{array.shape}".encode())
+        digest.update(array.reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
+
+
+def write_arrays(path: Path, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+    text = json.dumps(header)
+    packed = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    metadata = {
+        "quadwalk": str(FORMAT_VERSION),
+        "header": text,
+        "checksum": _checksum(text, packed),
+    }
+    with replacing(path) as temporary:
+        try:
+            save_file(packed, temporary, metadata)
+        except SafetensorError as error:
+            raise QuadwalkError(f"{path}: could not be written: {error}") from None
+
+
+def read_arrays(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The header and arrays, once the checksum has vouched for them."""
+    try:
+        with path.open("rb") as file:
+            size = int.from_bytes(file.read(8), "little")
+            layout = json.loads(file.read(min(size, _LARGEST_HEADER)))
+            metadata = layout.pop("__metadata__")
+            version = int(metadata["quadwalk"])
+            # A private mapping shares its pages between processes just as a read-only one does,
+            # and spares Numba a second compilation for read-only arrays.
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    except OSError as error:
+        raise QuadwalkError(f"{path}: {os.strerror(error.errno or 0)}") from None
+    except FAULTS:
+        raise QuadwalkError(f"{path}: not a quadwalk model, or only the start of one") from None
+    if version > FORMAT_VERSION:
+        raise QuadwalkError(
+            f"{path}: written by a newer quadwalk (format {version}; this one reads up to "
+            f"{FORMAT_VERSION}); upgrade quadwalk"
+        )
+    try:
+        body = np.frombuffer(mapped, np.uint8, offset=8 + size)
+        arrays = {
+            name: body[slice(*spec["data_offsets"])]
+            .view(_TYPES[spec["dtype"]])
+            .reshape(spec["shape"])
+            for name, spec in layout.items()
+        }
+        if _checksum(metadata["header"], arrays) == metadata["checksum"]:
+            return json.loads(metadata["header"]), arrays
+    except FAULTS:
+        pass
+    raise QuadwalkError(f"{path}: the model is truncated or damaged; copy or fit it again")

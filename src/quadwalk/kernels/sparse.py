@@ -1,0 +1,143 @@
+"""The sparse matrix that kernels take and return."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from quadwalk.kernels.compiler import kernel
+
+
+def offsets(lengths: np.ndarray) -> np.ndarray:
+    """Where each of consecutive runs starts, and where the last one ends."""
+    indptr = np.zeros(len(lengths) + 1, np.int64)
+    lengths.cumsum(out=indptr[1:])
+    return indptr
+
+
+def gather_rows(indptr: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The offsets of the chosen rows when laid end to end, and where their entries were."""
+    starts = indptr[rows]
+    lengths = indptr[1:][rows] - starts
+    packed = offsets(lengths)
+    return packed, np.arange(packed[-1]) + (starts - packed[:-1]).repeat(lengths)
+
+
+class Sparse(NamedTuple):
+    """Compressed rows. A row's entries may come in any order; a product's come best first."""
+
+    indptr: np.ndarray  # int64
+    indices: np.ndarray  # uint32, which spares each lookup a test for negative indices
+    values: np.ndarray  # float32
+    width: int
+
+    @staticmethod
+    def empty(height: int, width: int) -> "Sparse":
+        return Sparse.ones(np.zeros(height + 1, np.int64), np.empty(0, np.uint32), width)
+
+    @staticmethod
+    def ones(indptr: np.ndarray, indices: np.ndarray, width: int) -> "Sparse":
+        return Sparse(indptr, indices, np.ones(len(indices), np.float32), width)
+
+    @staticmethod
+    def identity(size: int) -> "Sparse":
+        return Sparse.ones(np.arange(size + 1), np.arange(size, dtype=np.uint32), size)
+
+    @staticmethod
+    def stack(blocks: Iterable["Sparse"]) -> "Sparse":
+        """The blocks' rows, one block under the other."""
+        parts = list(blocks)
+        if len(parts) == 1:
+            return parts[0]
+        return Sparse(
+            offsets(np.concatenate([part.lengths for part in parts])),
+            np.concatenate([part.indices for part in parts]),
+            np.concatenate([part.values for part in parts]),
+            parts[0].width,
+        )
+
+    @property
+    def height(self) -> int:
+        return len(self.indptr) - 1
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.indptr[1:] - self.indptr[:-1]
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The row of each entry."""
+        return np.arange(self.height).repeat(self.lengths)
+
+    @property
+    def places(self) -> np.ndarray:
+        """The place of each entry in its row, from 0."""
+        return np.arange(len(self.indices)) - self.indptr[:-1].repeat(self.lengths)
+
+    def row_sums(self) -> np.ndarray:
+        return np.bincount(self.rows, self.values, self.height)
+
+    def column_sums(self) -> np.ndarray:
+        return np.bincount(self.indices, self.values, self.width)
+
+    def column_counts(self) -> np.ndarray:
+        return np.bincount(self.indices, minlength=self.width)
+
+    def weighted(self, values: np.ndarray | float) -> "Sparse":
+        """The same entries with other values."""
+        return self._replace(values=np.full(len(self.indices), values, np.float32))
+
+    def scaled(self, by_row: np.ndarray) -> "Sparse":
+        return self._replace(values=self.values * by_row.astype(np.float32).repeat(self.lengths))
+
+    def shares(self) -> "Sparse":
+        """Each row scaled to sum to one."""
+        return self.weighted(self.values / self.row_sums().repeat(self.lengths))
+
+    def take(self, rows: np.ndarray) -> "Sparse":
+        indptr, entries = gather_rows(self.indptr, rows)
+        return Sparse(indptr, self.indices[entries], self.values[entries], self.width)
+
+    def where(self, keep: np.ndarray) -> "Sparse":
+        """Only the entries marked in `keep`."""
+        if keep.all():
+            return self
+        return Sparse(offsets(keep)[self.indptr], self.indices[keep], self.values[keep], self.width)
+
+    def plus(self, other: "Sparse") -> "Sparse":
+        """Each row followed by the same row of `other`; a product adds up repeated columns."""
+        interleaved = np.arange(2 * self.height).reshape(2, -1).T.ravel()
+        both = Sparse.stack([self, other]).take(interleaved)
+        return both._replace(indptr=both.indptr[::2].copy(), width=max(self.width, other.width))
+
+    def transposed(self) -> "Sparse":
+        indptr = np.zeros(self.width + 2, np.int64)
+        indices, values = np.empty_like(self.indices), np.empty_like(self.values)
+        _transpose(self, indptr, indices, values)
+        return Sparse(indptr[:-1], indices, values, self.height)
+
+    def to_scipy(self) -> Any:
+        from scipy.sparse import csr_array
+
+        parts = self.values, self.indices.view(np.int32), self.indptr.astype(np.int32)
+        return csr_array(parts, shape=(self.height, self.width))
+
+
+@kernel
+def count_ahead(keys: np.ndarray, cursors: np.ndarray) -> None:
+    """Set `cursors[key + 1]` to the start of each key's run; filling the runs leaves offsets."""
+    for key in keys:
+        cursors[key + 2] += 1
+    for key in range(1, len(cursors)):
+        cursors[key] += cursors[key - 1]
+
+
+@kernel
+def _transpose(table: Sparse, cursors: np.ndarray, rows: np.ndarray, moved: np.ndarray) -> None:
+    indptr, indices, values, _ = table
+    count_ahead(indices, cursors)
+    for row in range(len(indptr) - 1):
+        for entry in range(indptr[row], indptr[row + 1]):
+            place = cursors[indices[entry] + 1]
+            cursors[indices[entry] + 1] = place + 1
+            rows[place], moved[place] = row, values[entry]

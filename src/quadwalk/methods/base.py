@@ -1,0 +1,120 @@
+"""What a method is: settings, a way to build tables from the graph, and ways to use them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from quadwalk.errors import QuadwalkError, unknown
+from quadwalk.graph import Catalogue, Graph, Histories
+from quadwalk.kernels.sparse import Sparse
+
+# What fitting leaves and the model file stores: each a NumPy array or a Sparse.
+Tables = dict[str, Any]
+
+
+class Shape(NamedTuple):
+    """What a table must look like; checked on load, as kernels check nothing.
+
+    A dimension is a number or a name. "items" and "categories" are the catalogue's, and such
+    a dimension is padded with zeros when items are added. Any other name must stand for the
+    same size wherever it is used.
+    """
+
+    kind: type  # Sparse, or the array's NumPy type
+    dimensions: tuple[int | str, ...]
+    optional: bool = False
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> Self:
+        for name in given:
+            if name not in cls.model_fields:
+                raise unknown("setting", name, cls.model_fields)
+        try:
+            return cls(**given)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise QuadwalkError(
+                f"setting {fault['loc'][0]}={fault['input']}: {fault['msg'].lower()}"
+            ) from None
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Some items' scores for one user, in parts that sum to them. Each array has a row an item."""
+
+    by_item: np.ndarray  # a column for each item of the history
+    by_category: dict[int, np.ndarray] = field(default_factory=dict)
+    other: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+class Remarks(NamedTuple):
+    """What else shaped a list, in words."""
+
+    on_items: dict[int, str]
+    on_categories: dict[int, str]
+
+
+S = TypeVar("S", bound=Settings)
+
+
+@dataclass(frozen=True)
+class Recommender(ABC, Generic[S]):
+    """A fitted method. It sees numbers only; ids, rules and fallbacks are the model's."""
+
+    name: ClassVar[str]
+    settings_type: ClassVar[type[Settings]] = Settings
+    personal: ClassVar[bool] = True
+    shapes: ClassVar[dict[str, Shape]] = {}
+
+    settings: S
+    catalogue: Catalogue
+    tables: Tables
+    facts: dict[str, Any] = field(default_factory=dict)  # what fitting found out, as JSON
+
+    @classmethod
+    def fit(cls, graph: Graph, settings: S) -> Self:
+        return cls(settings, graph.catalogue, cls.build(graph, settings))
+
+    @classmethod
+    def build(cls, graph: Graph, settings: S) -> Tables:
+        return {}
+
+    @abstractmethod
+    def rank(self, histories: Histories, k: int, gate: np.ndarray, banned: Sparse) -> Sparse:
+        """Up to `k` items for each history, best first: none whose gate is 0, none banned."""
+
+    @abstractmethod
+    def predict(self, histories: Histories, asked: Sparse) -> np.ndarray:
+        """A rating for each entry of `asked`, whose rows are the histories'. Needs rated data."""
+
+    @abstractmethod
+    def explain(self, history: Histories, items: np.ndarray) -> Parts:
+        """The scores of `items` for a single history; all zero for an item it does not reach."""
+
+    @abstractmethod
+    def similar(self, item: int, k: int, gate: np.ndarray) -> Sparse:
+        """One row of up to `k` items like `item`, best first, none whose gate is 0."""
+
+    def profile(self, histories: Histories) -> Sparse:
+        """Each history's category shares, largest first."""
+        return self.catalogue.mix(histories.links)
+
+    def remarks(self, history: Histories, item: int, k: int) -> Remarks:
+        return Remarks({}, {})
+
+    def check(self) -> None:
+        """Raise ValueError if loaded tables disagree in a way that `shapes` cannot say."""
+        return
+
+
+def single(columns: list[int], width: int) -> Sparse:
+    """One row with a 1 in each of `columns`."""
+    return Sparse.ones(np.array([0, len(columns)]), np.array(columns, np.uint32), width)

@@ -1,0 +1,27 @@
+"""The same most-touched items for everyone."""
+
+import numpy as np
+
+from quadwalk.graph import Histories
+from quadwalk.kernels.sparse import Sparse
+from quadwalk.methods.base import Parts, Recommender, Settings
+
+
+class Popular(Recommender[Settings]):
+    """It ranks nothing itself, so the fallback that tops up every list fills all of it."""
+
+    name = "popular"
+    personal = False
+
+    def rank(self, histories: Histories, k: int, gate: np.ndarray, banned: Sparse) -> Sparse:
+        return Sparse.empty(histories.height, len(gate))
+
+    def similar(self, item: int, k: int, gate: np.ndarray) -> Sparse:
+        return Sparse.empty(1, len(gate))
+
+    def explain(self, history: Histories, items: np.ndarray) -> Parts:
+        return Parts(np.zeros((len(items), len(history.links.indices))))
+
+    def predict(self, histories: Histories, asked: Sparse) -> np.ndarray:
+        assert self.catalogue.scale is not None
+        return self.catalogue.scale.mean + self.catalogue.lift[asked.indices]

@@ -1,0 +1,34 @@
+"""RP3beta (Paudel et al. 2016): a three-hop walk that discounts popular items."""
+
+from pydantic import Field
+
+from quadwalk.graph import Graph
+from quadwalk.kernels.product import product
+from quadwalk.kernels.sparse import Sparse
+from quadwalk.methods.base import Settings, Tables
+from quadwalk.methods.walk import Walk, inverse_power
+
+
+class Rp3betaSettings(Settings):
+    alpha: float = Field(0.7, ge=0, le=3, description="the power of each hop's probability")
+    beta: float = Field(0.3, ge=0, le=3, description="the discount on popular items")
+    neighbours: int = Field(200, ge=1, description="entries kept for each source item")
+
+
+class Rp3beta(Walk[Rp3betaSettings]):
+    """T(i,j) = sum_u (d(i) d(u))^-alpha d(j)^-beta"""
+
+    name = "rp3beta"
+    settings_type = Rp3betaSettings
+
+    @classmethod
+    def build(cls, graph: Graph, settings: Rp3betaSettings) -> Tables:
+        links, degree = graph.links, graph.catalogue.degree
+        neighbours = product(
+            links.transposed().scaled(inverse_power(degree, settings.alpha)),
+            links.scaled(inverse_power(links.lengths, settings.alpha)),
+            settings.neighbours,
+            gate=inverse_power(degree, settings.beta),
+            banned=Sparse.identity(graph.size),
+        )
+        return {"neighbours": neighbours}

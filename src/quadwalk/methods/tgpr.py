@@ -1,0 +1,62 @@
+"""The paper's tripartite baseline, reconstructed from its prose: diffusion to similar users."""
+
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from quadwalk.graph import Graph, Histories
+from quadwalk.kernels.product import product
+from quadwalk.kernels.sparse import Sparse
+from quadwalk.methods.base import Parts, Settings, Shape, Tables
+from quadwalk.methods.bgpr import BgprSettings, walk_with_restart
+from quadwalk.methods.walk import ITEM_TABLE, Walk
+
+
+class TgprSettings(Settings):
+    blend: float = Field(0.5, ge=0, le=1, description="the share of mass that goes through items")
+    neighbours: int = Field(200, ge=1, description="entries kept for each item and category")
+
+
+class Tgpr(Walk[TgprSettings]):
+    """Users meet through items or categories, and each similar user spreads over their items.
+
+    The two hops after the first are multiplied out in advance, so no user-by-user table exists.
+    """
+
+    name = "tgpr"
+    settings_type = TgprSettings
+    shapes: ClassVar = {
+        "neighbours": ITEM_TABLE,
+        "from_items": ITEM_TABLE,
+        "from_categories": Shape(Sparse, ("categories", "items")),
+    }
+
+    @classmethod
+    def build(cls, graph: Graph, settings: TgprSettings) -> Tables:
+        def diffuse(edges: Sparse) -> Sparse:
+            return product(edges.transposed().shares(), graph.links.shares(), settings.neighbours)
+
+        bgpr = BgprSettings.parse({"neighbours": settings.neighbours})
+        return {
+            "neighbours": walk_with_restart(graph.links, bgpr),
+            "from_items": diffuse(graph.links),
+            "from_categories": diffuse(product(graph.links, graph.categories)),
+        }
+
+    @cached_property
+    def route(self) -> Sparse:
+        return Sparse.stack([self.tables["from_items"], self.tables["from_categories"]])
+
+    def start(self, histories: Histories) -> Sparse:
+        """A history's items and then its categories, numbered after the items."""
+        links, blend = histories.links.weighted(1), self.settings.blend
+        items, kinds = links.shares(), product(links, self.catalogue.categories).shares()
+        kinds = kinds._replace(indices=kinds.indices + links.width, width=self.route.height)
+        return items.weighted(blend * items.values).plus(kinds.weighted((1 - blend) * kinds.values))
+
+    def explain(self, history: Histories, items: np.ndarray) -> Parts:
+        sent, count = super().explain(history, items).by_item, len(history.links.indices)
+        categories = self.start(history).indices[count:] - self.catalogue.size
+        return Parts(sent[:, :count], dict(zip(categories.tolist(), sent.T[count:], strict=True)))

@@ -1,0 +1,64 @@
+"""Methods that score by one step along a table: score(i) = sum_j start(j) route(j, i)."""
+
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from quadwalk.graph import Histories
+from quadwalk.kernels.product import paired_dots, product
+from quadwalk.kernels.sparse import Sparse
+from quadwalk.methods.base import Parts, Recommender, S, Shape, single
+
+ITEM_TABLE = Shape(Sparse, ("items", "items"))
+
+
+class Walk(Recommender[S]):
+    shapes: ClassVar = {"neighbours": ITEM_TABLE}
+
+    @cached_property
+    def route(self) -> Sparse:
+        return self.tables["neighbours"]
+
+    def start(self, histories: Histories) -> Sparse:
+        return histories.links
+
+    def rank(self, histories: Histories, k: int, gate: np.ndarray, banned: Sparse) -> Sparse:
+        return product(self.start(histories), self.route, k, gate=gate, banned=banned)
+
+    def similar(self, item: int, k: int, gate: np.ndarray) -> Sparse:
+        return product(single([item], len(gate)), self.tables["neighbours"], k, gate=gate)
+
+    def explain(self, history: Histories, items: np.ndarray) -> Parts:
+        return Parts(contributions(self.start(history), self.route, items))
+
+    def predict(self, histories: Histories, asked: Sparse) -> np.ndarray:
+        """Eq. 5: mean(u) + sum_j sim(i,j) (r(u,j) - mean(u)) / sum_j sim(i,j)."""
+        means, deviations = self.centre(histories)
+        pull = paired_dots(deviations, self.tables["neighbours"], asked)
+        return means.repeat(asked.lengths) + pull / self.similarity_sums[asked.indices]
+
+    def centre(self, histories: Histories) -> tuple[np.ndarray, Sparse]:
+        """Each user's mean rating (everyone's, if they gave none) and their ratings less it."""
+        assert self.catalogue.scale is not None
+        rated, means = histories.rated, histories.mean_ratings(self.catalogue.scale.mean)
+        return means, rated.weighted(rated.values - means.repeat(rated.lengths))
+
+    @cached_property
+    def similarity_sums(self) -> np.ndarray:
+        sums = self.tables["neighbours"].row_sums()
+        return np.where(sums > 0, sums, 1)
+
+
+def contributions(start: Sparse, route: Sparse, items: np.ndarray) -> np.ndarray:
+    """What each entry of the single row `start` sends to each of `items`: items by entries."""
+    steps = route.take(start.indices).scaled(start.values)
+    found, entries = np.nonzero(items[:, None] == steps.indices)
+    sent = np.zeros((len(items), len(start.indices)))
+    sent[found, steps.rows[entries]] = steps.values[entries]
+    return sent
+
+
+def inverse_power(degree: np.ndarray, exponent: float = 1.0) -> np.ndarray:
+    """degree ** -exponent, and zero for a node with no edges."""
+    return np.power(degree, -float(exponent), out=np.zeros(len(degree)), where=degree > 0)

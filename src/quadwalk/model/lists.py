@@ -1,0 +1,60 @@
+"""From histories to finished lists: the method's ranking, the fallback, then calibration."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from quadwalk.graph import Catalogue, Histories
+from quadwalk.kernels.lists import calibrate, top_up
+from quadwalk.kernels.sparse import Sparse
+from quadwalk.methods.base import Recommender
+
+_CALIBRATION_SPARES = 100  # how far below the list calibration may look for a better mix
+
+
+class Lists(NamedTuple):
+    entries: Sparse  # items and scores, best first
+    fallback: np.ndarray  # for each entry, whether popularity put it there
+
+
+def make_lists(
+    method: Recommender[Any], histories: Histories, k: int, gate: np.ndarray, pull: float
+) -> Lists:
+    catalogue = method.catalogue
+    banned = catalogue.banned(histories)
+    calibrating = pull > 0 and catalogue.categories.width > 0
+    depth = min(k + _CALIBRATION_SPARES, catalogue.size) if calibrating else k
+    ranked = method.rank(histories, depth, gate, banned)
+    lists = topped_up(catalogue, ranked, depth, gate, banned, is_personal(method, histories))
+    if not calibrating:
+        return lists
+    mixes = catalogue.mix(histories.links)
+    chosen = calibrate(lists.entries, mixes, catalogue.category_shares, k, pull)
+    return Lists(lists.entries.where(chosen), lists.fallback[chosen])
+
+
+def is_personal(method: Recommender[Any], histories: Histories) -> np.ndarray:
+    return (histories.links.lengths > 0) & method.personal
+
+
+def fallback_scores(catalogue: Catalogue, items: np.ndarray, personal: np.ndarray) -> np.ndarray:
+    """The share of users who have the item, less 1 in a personal list so that it sorts last."""
+    return catalogue.popularity[items] - personal
+
+
+def topped_up(
+    catalogue: Catalogue,
+    ranked: Sparse,
+    k: int,
+    gate: np.ndarray,
+    banned: Sparse,
+    personal: np.ndarray,
+) -> Lists:
+    """Fill rows shorter than `k` with the most popular eligible items."""
+    if len(ranked.indices) == k * ranked.height:
+        return Lists(ranked, np.zeros(len(ranked.indices), np.bool_))
+    order = catalogue.by_popularity
+    extra = top_up(ranked, order if gate.all() else order[gate[order] > 0], banned, k)
+    scores = fallback_scores(catalogue, extra.indices, personal.repeat(extra.lengths))
+    entries = ranked.plus(extra.weighted(scores))
+    return Lists(entries, entries.places >= ranked.lengths.repeat(entries.lengths))

@@ -1,0 +1,237 @@
+"""The model that users hold."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import polars as pl
+
+from quadwalk.data import Data
+from quadwalk.errors import QuadwalkError
+from quadwalk.graph import Graph, Histories
+from quadwalk.graph.catalogue import number_categories
+from quadwalk.io import read_items, read_pairs
+from quadwalk.kernels.sparse import Sparse
+from quadwalk.kernels.threads import in_parallel, spans
+from quadwalk.methods import DEFAULT_METHOD, find_method
+from quadwalk.model.lists import Lists, make_lists, topped_up
+from quadwalk.model.names import UNKNOWN, Names, as_ids, few
+from quadwalk.model.predictions import predict_pairs
+from quadwalk.model.reasons import explanation, short_reasons
+from quadwalk.model.rules import Filters, Rules, check_calibration, check_k, gate_for
+from quadwalk.model.state import State
+from quadwalk.model.storage import load_state, save_state
+from quadwalk.model.summary import summary
+from quadwalk.model.updating import updated_data
+from quadwalk.model.visits import histories_for, parse_visit
+from quadwalk.progress import log, track
+
+_BLOCK_USERS, _BLOCK_ROWS = 512, 1 << 20
+
+
+def fit(
+    data: Data, method: str = DEFAULT_METHOD, *, repeats: bool = False, **settings: Any
+) -> "Model":
+    """Fit a method. With `repeats`, lists may hold what a user has had before."""
+    if not isinstance(data, Data):
+        raise QuadwalkError("fit takes what quadwalk.read returns: fit(read(events, items=items))")
+    kind = find_method(method)
+    checked = kind.settings_type.parse(settings)
+    graph = Graph.of(data, bool(repeats))
+    if not graph.catalogue.users:
+        raise QuadwalkError("there are no events to fit on")
+    categories = Names(number_categories(data.items)[0])
+    users = Names(data.users.rename("user"))
+    return Model(
+        State(kind.fit(graph, checked), users, data.items, categories, graph.events, data.reading)
+    )
+
+
+def load(path: str | PathLike[str]) -> "Model":
+    """Open a saved model. Its arrays are mapped from the file, not copied."""
+    return Model(load_state(Path(path)))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A fitted recommender: immutable, and safe to share between threads.
+
+    A `history` is ratings by item, items oldest first, event records, or a table with times.
+    Given with a user, it is added to what the model stores of them.
+    """
+
+    _state: State
+
+    def __repr__(self) -> str:
+        return (
+            f"<quadwalk {self.method} model: {len(self.users):,} users, {len(self.items):,} items>"
+        )
+
+    @property
+    def method(self) -> str:
+        return self._state.recommender.name
+
+    @property
+    def users(self) -> pl.Series:
+        return self._state.users.ids.clone()
+
+    @property
+    def items(self) -> pl.DataFrame:
+        """item, title, categories"""
+        return self._state.item_table.clone()
+
+    @property
+    def tags(self) -> Mapping[str, Any]:
+        """The caller's own JSON notes, saved with the model and kept by `update`."""
+        return dict(self._state.tags)
+
+    def has_user(self, user: Any) -> bool:
+        return as_ids(user)[0] in self._state.users
+
+    def has_item(self, item: Any) -> bool:
+        return as_ids(item)[0] in self._state.items
+
+    def recommend(self, users: Any = None, k: int = 10, **rules: Unpack[Rules]) -> pl.DataFrame:
+        """Lists for some users, or for everyone: user, rank, item, score, source, title."""
+        blocks = list(self.stream(users, k, **rules))
+        return blocks[0] if len(blocks) == 1 else pl.concat(blocks)
+
+    def stream(
+        self, users: Any = None, k: int = 10, **rules: Unpack[Rules]
+    ) -> Iterator[pl.DataFrame]:
+        """`recommend`, a block of users at a time, so that memory stays flat."""
+        state = self._state
+        k, gate = check_k(k, state), gate_for(state, rules)
+        visit = parse_visit(state, viewing=rules.get("viewing"))
+        if users is None:
+            state.require_events("list for everyone")
+            ids, numbers = state.users.ids, np.arange(len(state.users))
+        else:
+            asked = list(dict.fromkeys(as_ids(users)))
+            ids, numbers = pl.Series("user", asked, pl.String), state.users.find(asked)
+            if strangers := [asked[place] for place in np.flatnonzero(numbers == UNKNOWN)]:
+                log.info(f"Unknown users get popular items: {few(strangers)}")
+
+        def block(span: tuple[int, int]) -> pl.DataFrame:
+            start, stop = span
+            histories = histories_for(state, numbers[start:stop], visit)
+            return self._lists(histories, k, gate, rules, ids.slice(start, stop - start))
+
+        blocks = spans(len(numbers), min(_BLOCK_USERS, _BLOCK_ROWS // k + 1))
+        return track(in_parallel(block, blocks), "Recommending", len(blocks))
+
+    def recommend_for(
+        self, history: Any, k: int = 10, *, user: Any = None, **rules: Unpack[Rules]
+    ) -> pl.DataFrame:
+        """A list for a visitor, or for `user` with newer events; it has no user column."""
+        k, gate = check_k(k, self._state), gate_for(self._state, rules)
+        return self._lists(self._history(user, history, rules.get("viewing")), k, gate, rules)
+
+    def rank(self, user: Any, candidates: Any, *, history: Any = None) -> pl.DataFrame:
+        """The eligible ones among `candidates`, best first."""
+        ids = as_ids(candidates)
+        return self.recommend_for(history, max(len(ids), 1), user=user, only=ids)
+
+    def similar(self, item: Any, k: int = 10, **filters: Unpack[Filters]) -> pl.DataFrame:
+        """Items like `item`: rank, item, score, source, title."""
+        state, method = self._state, self._state.recommender
+        number, k = state.items.require(item), check_k(k, state)
+        gate = gate_for(state, filters, Filters).copy()
+        gate[number] = 0
+        ranked, banned = method.similar(number, k, gate), Sparse.empty(1, len(gate))
+        lists = topped_up(method.catalogue, ranked, k, gate, banned, np.array([method.personal]))
+        return pl.DataFrame(self._columns(lists))
+
+    def predict(self, pairs: Any, *, history: Any = None) -> pl.DataFrame:
+        """A rating for each (user, item), in order: user, item, rating, source."""
+        return predict_pairs(self._state, read_pairs(pairs), parse_visit(self._state, history))
+
+    def profile(self, user: Any = None, *, history: Any = None) -> pl.DataFrame:
+        """The user's categories, largest first: category, share."""
+        shares = self._state.recommender.profile(self._known_history(user, history))
+        names = self._state.categories.ids.gather(shares.indices)
+        return pl.DataFrame({"category": names, "share": shares.values})
+
+    def explain(self, user: Any, item: Any, *, history: Any = None, k: int = 10) -> pl.DataFrame:
+        """Parts that sum to the item's score: kind, name, title, contribution, detail.
+
+        `k` is the length of the list, which matters only to remarks on quotas.
+        """
+        state = self._state
+        number, k = state.items.require(item), check_k(k, state)
+        return explanation(state, self._history(user, history), number, k)
+
+    def history(self, user: Any = None, *, history: Any = None) -> pl.DataFrame:
+        """The user's items as methods see them, newest first: item, title, rating, time, seen."""
+        edges = self._known_history(user, history)
+        table = pl.DataFrame(self._state.label(edges.links.indices)).with_columns(
+            rating=pl.Series(edges.rating, nan_to_null=True),
+            time=pl.Series(edges.time).replace(-np.inf, None),
+            seen=pl.Series(edges.seen),
+        )
+        return table.sort("time", descending=True, nulls_last=True, maintain_order=True)
+
+    def info(self) -> pl.DataFrame:
+        """What the model is and what fitting found: section, name, value."""
+        return summary(self._state)
+
+    def update(
+        self, events: Any = None, items: Any = None, *, forget: Any = (), **read_options: Any
+    ) -> "Model":
+        """The model that a fit on the old and new data gives, without the users in `forget`."""
+        state, method = self._state, self._state.recommender
+        data = updated_data(state, events, items, as_ids(forget), read_options)
+        settings = method.settings.model_dump()
+        return fit(data, method.name, repeats=method.catalogue.repeats, **settings).with_tags(
+            **state.tags
+        )
+
+    def with_items(self, items: Any) -> "Model":
+        """The same model, also knowing these new items. Items it knows already stay as they are."""
+        return Model(self._state.with_items(read_items(items)))
+
+    def with_tags(self, **tags: Any) -> "Model":
+        return Model(replace(self._state, tags={**self._state.tags, **tags}))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model to one file. If that fails, a file already there is left intact."""
+        save_state(self._state, Path(path))
+
+    def _history(self, user: Any, history: Any, viewing: Any = None) -> Histories:
+        state = self._state
+        number = np.array([UNKNOWN]) if user is None else state.users.find(as_ids([user]))
+        return histories_for(state, number, parse_visit(state, history, viewing))
+
+    def _known_history(self, user: Any, history: Any) -> Histories:
+        if history is None:
+            self._state.users.require(user)
+        return self._history(user, history)
+
+    def _lists(
+        self,
+        histories: Histories,
+        k: int,
+        gate: np.ndarray,
+        rules: Rules,
+        users: pl.Series | None = None,
+    ) -> pl.DataFrame:
+        pull = check_calibration(rules.get("calibration"))
+        lists = make_lists(self._state.recommender, histories, k, gate, pull)
+        columns = self._columns(lists)
+        if users is not None:
+            columns.insert(0, users.gather(lists.entries.rows))
+        if rules.get("reasons"):
+            columns.append(short_reasons(self._state, histories, lists))
+        return pl.DataFrame(columns)
+
+    def _columns(self, lists: Lists) -> list[pl.Series]:
+        entries = lists.entries
+        ids, *titles = self._state.label(entries.indices)
+        sources = pl.Series("source", [self.method, "popular"]).gather(
+            lists.fallback.astype(np.uint32)
+        )
+        rank, score = pl.Series("rank", entries.places + 1), pl.Series("score", entries.values)
+        return [rank, ids, score, sources, *titles]

@@ -1,0 +1,55 @@
+"""Between the ids that people use and the numbers that methods use."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from quadwalk.errors import unknown
+from quadwalk.io import as_id
+
+UNKNOWN = -1
+
+
+def as_ids(given: Any) -> list[str]:
+    """One id, or any collection of them, as a list of text."""
+    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
+        return [as_id(given)]
+    return [value if type(value) is str else as_id(value) for value in given]
+
+
+def few(ids: list[str]) -> str:
+    """The first few of some ids, for a note."""
+    more = f" and {len(ids) - 5:,} more" if len(ids) > 5 else ""
+    return ", ".join(map(repr, ids[:5])) + more
+
+
+@dataclass(frozen=True)
+class Names:
+    """The ids of the users, the items or the categories; each one's number is its place."""
+
+    ids: pl.Series
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return dict(zip(self.ids.to_list(), range(len(self.ids)), strict=True))
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.numbers
+
+    def find(self, names: list[str]) -> np.ndarray:
+        """Each name's number, or UNKNOWN."""
+        number = self.numbers.get
+        return np.array([number(name, UNKNOWN) for name in names], np.int64)
+
+    def require(self, name: Any, suggest: bool = False) -> int:
+        text = as_id(name)
+        if text not in self.numbers:
+            raise unknown(self.ids.name, text, self.numbers if suggest else ())
+        return self.numbers[text]

@@ -1,0 +1,128 @@
+"""A model as arrays and a header, and the checks that make loaded arrays safe for kernels."""
+
+from collections.abc import Mapping
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from quadwalk.data import ITEM_SCHEMA
+from quadwalk.errors import QuadwalkError
+from quadwalk.graph import Catalogue, Events, RatingScale
+from quadwalk.graph.catalogue import number_categories
+from quadwalk.graph.events import BLANKS
+from quadwalk.io.modelfile import FAULTS, read_arrays, write_arrays
+from quadwalk.kernels.sparse import Sparse
+from quadwalk.methods import find_method
+from quadwalk.methods.base import Shape, Tables
+from quadwalk.model.names import Names
+from quadwalk.model.state import State
+
+_ITEM_FACTS = {"degree": Shape(np.int64, ("items",)), "lift": Shape(np.float32, ("items",))}
+
+
+def save_state(state: State, path: Path) -> None:
+    method, catalogue = state.recommender, state.recommender.catalogue
+    arrays = {f"events.{name}": column for name, column in state.events._asdict().items()}
+    texts = {"users": state.users.ids.to_frame(), "items": state.item_table}
+    for name, text in (texts | {"categories": state.categories.ids.to_frame()}).items():
+        text.write_parquet(buffer := BytesIO(), compression="lz4")
+        arrays[f"text.{name}"] = np.frombuffer(buffer.getvalue(), np.uint8)
+    widths = {}
+    for name, table in (method.tables | {n: getattr(catalogue, n) for n in _ITEM_FACTS}).items():
+        if isinstance(table, Sparse):
+            arrays |= {f"{name}.{part}": getattr(table, part) for part in Sparse._fields[:3]}
+            widths[name] = table.width
+        else:
+            arrays[name] = table
+    header = {
+        "method": method.name,
+        "settings": method.settings.model_dump(),
+        "facts": method.facts,
+        "widths": widths,
+        **{name: getattr(catalogue, name) for name in ("users", "scale", "now", "repeats")},
+        "reading": dict(state.reading),
+        "tags": dict(state.tags),
+    }
+    write_arrays(path, header, arrays)
+
+
+def load_state(path: Path) -> State:
+    header, arrays = read_arrays(path)
+    try:
+        return _assemble(header, arrays)
+    except (*FAULTS, pl.exceptions.PolarsError, pl.exceptions.PanicException) as fault:
+        raise QuadwalkError(f"{path}: not a valid quadwalk model ({fault})") from None
+
+
+def _assemble(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> State:
+    users, items, known = (
+        pl.read_parquet(arrays[f"text.{name}"].tobytes()).rechunk()
+        for name in ("users", "items", "categories")
+    )
+    _insist(items.schema == ITEM_SCHEMA and users["user"].dtype == pl.String, "ids")
+    names, categories = number_categories(items, known["category"])
+    kind = find_method(header["method"])
+    sizes = {"items": len(items), "categories": len(names)}
+    tables = _tables(kind.shapes | _ITEM_FACTS, sizes, header["widths"], arrays)
+
+    events = Events(*(arrays[f"events.{name}"] for name in Events._fields))
+    _check_rows("events", events.indptr, events.item, len(users), len(items))
+    for column, blank in zip(events[2:], BLANKS.values(), strict=True):
+        _insist(column.dtype == blank.dtype and column.shape in {(0,), events.item.shape}, "events")
+
+    catalogue = Catalogue(
+        degree=tables.pop("degree"),
+        lift=tables.pop("lift"),
+        categories=categories,
+        users=int(header["users"]),
+        scale=RatingScale(*map(float, header["scale"])) if header["scale"] else None,
+        now=None if header["now"] is None else float(header["now"]),
+        repeats=bool(header["repeats"]),
+    )
+    method = kind(kind.settings_type.parse(header["settings"]), catalogue, tables, header["facts"])
+    method.check()
+    reading, tags = dict(header["reading"]), dict(header["tags"])
+    return State(method, Names(users["user"]), items, Names(names), events, reading, tags)
+
+
+def _tables(
+    shapes: Mapping[str, Shape],
+    sizes: dict[str, int],
+    widths: Mapping[str, int],
+    arrays: Mapping[str, np.ndarray],
+) -> Tables:
+    tables: Tables = {}
+    for name, shape in shapes.items():
+        if shape.optional and name not in arrays and name not in widths:
+            continue
+        if shape.kind is Sparse:
+            indptr, indices, values = (arrays[f"{name}.{part}"] for part in Sparse._fields[:3])
+            table = tables[name] = Sparse(indptr, indices, values, int(widths[name]))
+            found: tuple[int, ...] = (table.height, table.width)
+            _check_rows(name, indptr, indices, *found)
+            _insist(values.dtype == np.float32 and values.shape == indices.shape, name)
+        else:
+            tables[name], found = arrays[name], arrays[name].shape
+            _insist(arrays[name].dtype == shape.kind, name)
+        for wanted, size in zip(shape.dimensions, found, strict=True):
+            _insist(
+                size == (wanted if isinstance(wanted, int) else sizes.setdefault(wanted, size)),
+                name,
+            )
+    return tables
+
+
+def _check_rows(name: str, indptr: np.ndarray, indices: np.ndarray, *shape: int) -> None:
+    height, width = shape
+    _insist(indptr.dtype == np.int64 and indptr.shape == (height + 1,), name)
+    _insist(indices.dtype == np.uint32 and indices.shape == (indptr[-1],), name)
+    _insist(indptr[0] == 0 and (indptr[1:] >= indptr[:-1]).all(), name)
+    _insist(len(indices) == 0 or int(indices.max()) < width, name)
+
+
+def _insist(sound: Any, name: str) -> None:
+    if not sound:
+        raise ValueError(f"{name} is out of shape")
