@@ -1,0 +1,92 @@
+"""Variational Bayesian matrix factorisation whose priors are regressions on features.
+
+A standardised rating is p(u) . q(i) plus noise, with p(u) ~ N(x(u) A, diag(s)) for features x(u),
+and q(i) likewise. The weights A, the variances s and the noise are all learned, so how much to
+regularise follows from the data. A factor that explains nothing fades away.
+"""
+
+import numpy as np
+
+from quadwalk.kernels.ratings import Beliefs, refine
+from quadwalk.kernels.sparse import Sparse
+from quadwalk.progress import track
+
+FACTORS = 32
+ROUNDS = 16
+USER_BIAS, ITEM_BIAS = 0, 1  # factors that the other side holds at 1
+RIDGE = 1.0  # on the features' weights, relative to their factor's own variance
+
+# Where learning starts, and how many observations that start is worth.
+BIAS_VARIANCE, USER_VARIANCE, ITEM_VARIANCE, NOISE = 0.15, 0.1, 0.02, 0.65
+CONFIDENCE = 5
+
+
+class Side:
+    """The users or the items: beliefs about their factors, and the prior that they share."""
+
+    def __init__(self, ratings: Sparse, features: np.ndarray, variance: float, pinned: int) -> None:
+        self.ratings, self.rated = ratings, ratings.lengths > 0
+        self.features = np.hstack([np.ones((ratings.height, 1), np.float32), features])
+        self.first_variance = np.full((1, FACTORS), variance, np.float32)
+        self.first_variance[0, [USER_BIAS, ITEM_BIAS]] = BIAS_VARIANCE
+        self.first_variance[0, pinned] = 0
+
+        mean = np.zeros((ratings.height, FACTORS), np.float32)
+        mean[:, pinned] = 1
+        self.prior = Beliefs(mean, self.first_variance.copy())
+        self.beliefs = Beliefs(mean.copy(), np.zeros_like(mean))
+        self.weights = np.zeros((self.features.shape[1], FACTORS), np.float32)
+
+        # Each factor's regression weighs the rows differently; one rough curvature serves all.
+        trust = (0.3 * ratings.lengths / (ratings.lengths + 20)).astype(np.float32)
+        curvature = (self.features.T * trust) @ self.features + RIDGE * np.eye(len(self.weights))
+        self.preconditioner = np.linalg.inv(curvature).astype(np.float32)
+
+    def learn(self, other: "Side", noise: float) -> float:
+        """One round, given the other side. Returns the expected squared error."""
+        error = refine(self.beliefs, self.ratings, other.beliefs, self.prior, noise)
+        self._learn_weights()
+        self._learn_variances()
+        return error
+
+    def _learn_weights(self) -> None:
+        """A preconditioned gradient step of exact length, with the factors integrated out."""
+        mean, variance = self.beliefs
+        inertia = variance / np.maximum(self.prior.variance, 1e-20)  # the prior's share of a belief
+        gradient = self.features.T @ (mean - self.prior.mean) - RIDGE * self.weights
+        direction = self.preconditioner @ gradient
+        shift = self.features @ direction
+        curvature = _column_dots(shift, shift - shift * inertia)
+        curvature += RIDGE * _column_dots(direction, direction)
+        length = _column_dots(gradient, direction) / (curvature + 1e-20)
+        shift *= length
+        self.weights += direction * length
+        self.prior.mean[:] += shift
+        mean += shift * inertia
+
+    def _learn_variances(self) -> None:
+        mean, variance = self.beliefs
+        scatter = self.rated.astype(np.float32) @ (np.square(mean - self.prior.mean) + variance)
+        scatter += RIDGE * _column_dots(self.weights, self.weights)
+        evidence = np.count_nonzero(self.rated) + CONFIDENCE
+        self.prior.variance[:] = (scatter + CONFIDENCE * self.first_variance) / evidence
+
+
+def factorise(
+    ratings: Sparse, user_features: np.ndarray, item_features: np.ndarray
+) -> tuple[Side, Side, float]:
+    """The users, the items and the noise's variance, from standardised ratings."""
+    users = Side(ratings, user_features, USER_VARIANCE, pinned=ITEM_BIAS)
+    items = Side(ratings.transposed(), item_features, ITEM_VARIANCE, pinned=USER_BIAS)
+    jitter = np.random.default_rng(0).standard_normal((ratings.width, FACTORS - 2), np.float32)
+    items.beliefs.mean[:, 2:] = jitter * ITEM_VARIANCE**0.5
+    noise = NOISE
+    for _ in track(range(ROUNDS), "Learning ratings", ROUNDS):
+        users.learn(items, noise)
+        error = items.learn(users, noise)
+        noise = (error + CONFIDENCE * NOISE) / (len(ratings.indices) + CONFIDENCE)
+    return users, items, noise
+
+
+def _column_dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return np.einsum("nk,nk->k", left, right)
