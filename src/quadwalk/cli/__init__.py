@@ -1,5 +1,8 @@
 """The `quadwalk` command. Commands import what they need when they run, so that help is quick."""
 
+import atexit
+import gc
+
 import typer
 
 from quadwalk.cli import asking, fitting
@@ -27,5 +30,8 @@ for command in (
 
 
 def main() -> None:
+    # Collecting among the objects that imports create takes a fifth of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     with reporting():
         app()

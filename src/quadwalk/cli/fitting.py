@@ -12,7 +12,7 @@ from quadwalk.cli.reading import with_read_options
 from quadwalk.cli.terminal import say
 from quadwalk.errors import QuadwalkError
 
-_METHODS = "quad, cwqg, bgpr, in-bgpr, tgpr, rp3beta or popular."
+_METHODS = "quad (the default), cwqg, bgpr, in-bgpr, tgpr, rp3beta or popular."
 
 
 @with_read_options
@@ -20,7 +20,7 @@ def fit(
     events: Events,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     items: Items = None,
-    method: Annotated[str, Option(help=_METHODS)] = "cwqg",
+    method: Annotated[str | None, Option(metavar="NAME", help=_METHODS)] = None,
     sets: Sets = None,
     repeats: Repeats = False,
     *,
@@ -32,9 +32,9 @@ def fit(
       quadwalk fit orders.csv --items products.csv -o shop.qw
       quadwalk fit ml-100k --method cwqg --set restarts=100 -o paper.qw
     """
-    from quadwalk.methods import find_method
+    from quadwalk.methods import DEFAULT_METHOD, find_method
 
-    started = time.perf_counter()
+    started, method = time.perf_counter(), method or DEFAULT_METHOD
     settings = find_method(method).settings_type.parse(assignments(sets)).model_dump()
     _check_target(output, [events, items])
     model = qw.fit(qw.read(events, items, **read_options), method, repeats=repeats, **settings)
@@ -71,5 +71,8 @@ def update(
     """
     if not (events or items or forget):
         raise QuadwalkError("nothing to do: give EVENTS, --items or --forget")
-    qw.load(model).update(events, items, forget=forget or (), **read_options).save(model)
+    from quadwalk.io.modelfile import locked
+
+    with locked(model):
+        qw.load(model).update(events, items, forget=forget, **read_options).save(model)
     say(f"Updated {model}")

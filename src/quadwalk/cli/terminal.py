@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import sys
+import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 _TERMINAL_ROWS = 500
 _PATIENCE = 0.4  # seconds of work before a progress bar appears
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_one_bar = threading.Lock()
 
 
 def say(text: str) -> None:
@@ -36,11 +38,12 @@ class _Notes(logging.Handler):
 
 
 def _bar(steps: Iterable[Any], label: str, total: int) -> Iterator[Any]:
+    if not _one_bar.acquire(blocking=False):  # work inside other work stays quiet
+        yield from steps
+        return
     started, task = time.monotonic(), None
-    # One bar at a time: work inside this work stays quiet.
-    token = progress.display.set(None)
     with ExitStack() as stack:
-        stack.callback(progress.display.reset, token)
+        stack.callback(_one_bar.release)
         for done, step in enumerate(steps, 1):
             if task is None and time.monotonic() - started > _PATIENCE:
                 from rich.console import Console
@@ -65,7 +68,7 @@ def reporting() -> Iterator[None]:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (QuadwalkError, OSError, MemoryError) as error:
-        say(f"Error: {error or 'out of memory'}")
+        say(f"Error: {'out of memory' if isinstance(error, MemoryError) else error}")
         sys.exit(1)
 
 

@@ -18,6 +18,9 @@ BLANKS: dict[str, np.generic] = {
     "quantity": np.float32(1),
     "type": np.uint8(PURCHASE),
 }
+_ABSENT = {name: np.empty(0, blank.dtype) for name, blank in BLANKS.items()}
+_EDGE_TYPES = np.uint32, np.float32, np.float64, np.float32, np.bool_
+_FEW = 500  # events that one NumPy sort orders sooner than the kernels can be set up
 
 
 def details_of(table: pl.DataFrame) -> dict[str, np.ndarray]:
@@ -31,6 +34,23 @@ def details_of(table: pl.DataFrame) -> dict[str, np.ndarray]:
         for name, blank in BLANKS.items()
         if name in table.columns
     }
+
+
+def _sort_many(
+    users: np.ndarray, items: np.ndarray, ties: list[np.ndarray], height: int
+) -> tuple[np.ndarray, ...]:
+    """Order by user and item in linear time, then only the repeated pairs by `ties`."""
+    # Numba compiles anew for read-only arrays, which Polars hands out.
+    users, items = (np.require(codes, np.uint32, ["C", "W"]) for codes in (users, items))
+    indptr, item, order = order_pairs(users, items, height)
+    again = np.zeros(len(item) + 1, np.bool_)
+    again[1:-1] = item[1:] == item[:-1]
+    again[indptr] = False
+    if ties and again.any():
+        tied = np.flatnonzero(again[:-1] | again[1:])
+        rows = order[tied]
+        order[tied] = rows[np.lexsort([*(key[rows] for key in ties), np.cumsum(~again[tied])])]
+    return indptr, item, order
 
 
 class Events(NamedTuple):
@@ -48,24 +68,16 @@ class Events(NamedTuple):
         users: np.ndarray, items: np.ndarray, details: Mapping[str, np.ndarray], height: int
     ) -> "Events":
         """Put events in an order that does not depend on the order they came in."""
-        # Numba compiles anew for read-only arrays, which Polars hands out.
-        users, items = (np.require(codes, np.uint32, "CW") for codes in (users, items))
-        indptr, item, order = order_pairs(users, items, height)
-        again = np.zeros(len(item) + 1, np.bool_)
-        again[1:-1] = item[1:] == item[:-1]
-        again[indptr] = False
-        if details and again.any():
-            tied = np.flatnonzero(again[:-1] | again[1:])
-            rows = order[tied]
-            keys = [
-                details[name][rows]
-                for name in ("type", "quantity", "rating", "time")
-                if name in details
-            ]
-            order[tied] = rows[np.lexsort([*keys, np.cumsum(~again[tied])])]
+        ties = [details[name] for name in ("type", "quantity", "rating", "time") if name in details]
+        if len(items) <= _FEW:
+            order = np.lexsort([*ties, items, users])
+            indptr = offsets(np.bincount(users, minlength=height))
+            item = items[order].astype(np.uint32)
+        else:
+            indptr, item, order = _sort_many(users, items, ties, height)
 
         def arrange(name: str) -> np.ndarray:
-            return details[name][order] if name in details else np.empty(0, BLANKS[name].dtype)
+            return details[name][order] if name in details else _ABSENT[name]
 
         each = in_parallel if len(order) > 100_000 else map
         return Events(indptr, item, *each(arrange, list(BLANKS)))
@@ -82,16 +94,17 @@ class Events(NamedTuple):
     def details(self) -> dict[str, np.ndarray]:
         return {name: column for name, column in zip(BLANKS, self[2:], strict=True) if len(column)}
 
-    def _pick(self, indptr: np.ndarray, events: np.ndarray | slice) -> "Events":
+    def _pick(self, indptr: np.ndarray, events: np.ndarray) -> "Events":
         return Events(indptr, *[column[events] if len(column) else column for column in self[1:]])
 
     def between(self, start: int, stop: int) -> "Events":
         indptr = self.indptr[start : stop + 1]
-        return self._pick(indptr - indptr[0], slice(indptr[0], indptr[-1]))
+        events = slice(indptr.item(0), indptr.item(-1))
+        return Events(indptr - events.start, *[column[events] for column in self[1:]])
 
     def take(self, users: np.ndarray) -> "Events":
         if len(users) == 1:
-            return self.between(users[0], users[0] + 1)
+            return self.between(users.item(), users.item() + 1)
         return self._pick(*gather_rows(self.indptr, users))
 
     def where(self, keep: np.ndarray) -> "Events":
@@ -110,11 +123,11 @@ class Events(NamedTuple):
     def histories(self, width: int) -> "Histories":
         """Merge each user's events on one item into one edge."""
         size, indptr = len(self.item), np.zeros(len(self.indptr), np.int64)
-        types = np.uint32, np.float32, np.float64, np.float32, np.bool_
-        columns = [np.empty(size, dtype) for dtype in types]
+        columns = [np.empty(size, dtype) for dtype in _EDGE_TYPES]
         merge_events(tuple(self), (indptr, *columns))
-        edges = int(indptr[-1])
-        item, rating, time, strength, seen = [column[:edges] for column in columns]
+        if (edges := indptr.item(-1)) < size:
+            columns = [column[:edges] for column in columns]
+        item, rating, time, strength, seen = columns
         return Histories(Sparse(indptr, item, strength, width), rating, time, seen, self)
 
 
@@ -135,6 +148,12 @@ class Histories(NamedTuple):
     def rated(self) -> Sparse:
         """The edges that have a rating, with it as their value."""
         return self.links._replace(values=self.rating).where(~np.isnan(self.rating))
+
+    def row(self, user: int) -> "Histories":
+        """One user's history."""
+        if self.height == 1:
+            return self
+        return self.events.between(user, user + 1).histories(self.links.width)
 
     def mean_ratings(self, otherwise: float) -> np.ndarray:
         rated, means = self.rated, np.full(self.height, otherwise)

@@ -2,8 +2,8 @@
 
 import json
 import mmap
-import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from safetensors.numpy import save_file
 
 from quadwalk.errors import QuadwalkError
 from quadwalk.io.atomic import replacing
+from quadwalk.progress import log
 
 FORMAT_VERSION = 1
 
@@ -41,6 +42,8 @@ def _checksum(header: str, arrays: Mapping[str, np.ndarray]) -> str:
 
 def write_arrays(path: Path, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
     text = json.dumps(header)
+    if len(text) > _LARGEST_HEADER // 4:  # it is escaped once more, and shares the space
+        raise QuadwalkError(f"{path}: the model's tags and notes exceed 2.5 MB")
     packed = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     metadata = {
         "quadwalk": str(FORMAT_VERSION),
@@ -66,7 +69,7 @@ def read_arrays(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             # and spares Numba a second compilation for read-only arrays.
             mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
     except OSError as error:
-        raise QuadwalkError(f"{path}: {os.strerror(error.errno or 0)}") from None
+        raise QuadwalkError(f"{path}: {error.strerror or error}") from None
     except FAULTS:
         raise QuadwalkError(f"{path}: not a quadwalk model, or only the start of one") from None
     if version > FORMAT_VERSION:
@@ -82,8 +85,29 @@ def read_arrays(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             .reshape(spec["shape"])
             for name, spec in layout.items()
         }
-        if _checksum(metadata["header"], arrays) == metadata["checksum"]:
+        aligned = all(array.flags.aligned for array in arrays.values())
+        if aligned and _checksum(metadata["header"], arrays) == metadata["checksum"]:
             return json.loads(metadata["header"]), arrays
     except FAULTS:
         pass
     raise QuadwalkError(f"{path}: the model is truncated or damaged; copy or fit it again")
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Take turns at changing a model, so that no change is lost. Readers need no lock."""
+    from filelock import FileLock, Timeout
+
+    target = path.expanduser().resolve()
+    if not target.is_file():
+        raise QuadwalkError(f"{path}: there is no such model")
+    lock = FileLock(target.with_name(f".{target.name}.lock"))
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        log.info(f"Waiting for another update of {path} to finish")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()

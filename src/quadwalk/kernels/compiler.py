@@ -9,6 +9,8 @@ from typing import Any, TypeVar, cast
 import numba
 import xxhash
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from quadwalk.progress import log
 
@@ -18,14 +20,24 @@ _SOURCES = sorted(Path(__file__).parent.glob("*.py"))
 _FINGERPRINT = xxhash.xxh32_hexdigest(b"".join(path.read_bytes() for path in _SOURCES))
 
 
+class _Cache(FunctionCache):
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Numba would first import its whole compiler and SciPy; compiled code needs neither.
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)  # type: ignore[attr-defined]
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # a full disk costs the cache, not the result
+            super().save_overload(sig, data)
+
+
 def _compile(function: F, **options: Any) -> F:
     # Numba watches only a kernel's own file. The name ties its cache to the files it calls too.
     function.__qualname__ += f"_{_FINGERPRINT}"
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
-        function
-    )
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled = numba.njit(**options)(function)
     with suppress(RuntimeError):  # no folder is writable: compile in every process
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return cast(F, compiled)
 
 

@@ -42,7 +42,8 @@ def _sort_rows(indptr: np.ndarray, packed: np.ndarray) -> None:
 def merge_events(events: tuple[np.ndarray, ...], edges: tuple[np.ndarray, ...]) -> None:
     """Fill (indptr, item, rating, time, strength, seen) from events sorted by item, then time.
 
-    The latest rating stands. Refunds cancel purchases, and a pair with nothing left has no edge.
+    The latest rating stands. Refunds cancel purchases, though not later ones, and a pair with
+    nothing left has no edge.
     """
     indptr, item, rating, time, quantity, kind = events
     out_indptr, out_item, out_rating, out_time, out_strength, out_seen = edges
@@ -54,6 +55,8 @@ def merge_events(events: tuple[np.ndarray, ...], edges: tuple[np.ndarray, ...]) 
             bought, browsed, stars, latest = 0.0, 0.0, np.nan, -np.inf
             while event < stop and item[event] == current:
                 units = quantity[event] if len(quantity) else 1.0
+                if bought < 0 and len(time) and -np.inf < time[event - 1] < time[event]:
+                    bought = 0.0  # what was refunded was bought before the data begins
                 if len(kind) == 0 or kind[event] == PURCHASE:
                     bought += units
                 else:

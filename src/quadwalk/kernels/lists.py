@@ -1,4 +1,4 @@
-"""Shaping ranked rows into lists: topping up, quotas and calibration."""
+"""Shaping ranked rows into lists: topping up, quotas, calibration, and where scores came from."""
 
 import numpy as np
 
@@ -136,3 +136,30 @@ def _calibrate(
                 offered[categories[link]] += place_share * parts[link]
         for entry in mix:
             wanted[mixes.indices[entry]] = 0
+
+
+def contributions(start: Sparse, route: Sparse, items: np.ndarray) -> np.ndarray:
+    """What each entry of the single row `start` sends along `route` to each of `items`.
+
+    The result has a row for each of `items`, which must be distinct, and a column for each entry.
+    """
+    sent = np.zeros((len(items), len(start.indices)))
+    slots = scratch("contribution slots", route.width, np.uint32)
+    _contributions(start, route, items.astype(np.uint32), slots, sent)
+    return sent
+
+
+@kernel
+def _contributions(
+    start: Sparse, route: Sparse, items: np.ndarray, slots: np.ndarray, sent: np.ndarray
+) -> None:
+    indptr, indices, values, _ = route
+    for row in range(len(items)):
+        slots[items[row]] = row + 1
+    for column in range(len(start.indices)):
+        source, weight = start.indices[column], start.values[column]
+        for entry in range(np.uint64(indptr[source]), np.uint64(indptr[source + 1])):
+            if slots[indices[entry]]:
+                sent[slots[indices[entry]] - 1, column] += weight * values[entry]
+    for item in items:
+        slots[item] = 0

@@ -8,11 +8,11 @@ from pydantic import Field
 
 from quadwalk.errors import QuadwalkError
 from quadwalk.graph import Graph, Histories
-from quadwalk.kernels.lists import fill_quotas
+from quadwalk.kernels.lists import contributions, fill_quotas
 from quadwalk.kernels.product import product
 from quadwalk.kernels.sparse import Sparse, offsets
 from quadwalk.methods.base import Parts, Remarks, Settings, Tables
-from quadwalk.methods.walk import ITEM_TABLE, Walk, contributions
+from quadwalk.methods.walk import ITEM_TABLE, Walk
 
 
 class CwqgSettings(Settings):

@@ -56,6 +56,11 @@ class Tgpr(Walk[TgprSettings]):
         kinds = kinds._replace(indices=kinds.indices + links.width, width=self.route.height)
         return items.weighted(blend * items.values).plus(kinds.weighted((1 - blend) * kinds.values))
 
+    def rank(self, histories: Histories, k: int, gate: np.ndarray, banned: Sparse) -> Sparse:
+        start = self.start(histories)
+        # At a blend of 0 or 1 one side carries no mass, and must not count as reaching items.
+        return product(start.where(start.values > 0), self.route, k, gate=gate, banned=banned)
+
     def explain(self, history: Histories, items: np.ndarray) -> Parts:
         sent, count = super().explain(history, items).by_item, len(history.links.indices)
         categories = self.start(history).indices[count:] - self.catalogue.size

@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from quadwalk.graph import Histories
+from quadwalk.kernels.lists import contributions
 from quadwalk.kernels.product import paired_dots, product
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Parts, Recommender, S, Shape, single
@@ -48,15 +49,6 @@ class Walk(Recommender[S]):
     def similarity_sums(self) -> np.ndarray:
         sums = self.tables["neighbours"].row_sums()
         return np.where(sums > 0, sums, 1)
-
-
-def contributions(start: Sparse, route: Sparse, items: np.ndarray) -> np.ndarray:
-    """What each entry of the single row `start` sends to each of `items`: items by entries."""
-    steps = route.take(start.indices).scaled(start.values)
-    found, entries = np.nonzero(items[:, None] == steps.indices)
-    sent = np.zeros((len(items), len(start.indices)))
-    sent[found, steps.rows[entries]] = steps.values[entries]
-    return sent
 
 
 def inverse_power(degree: np.ndarray, exponent: float = 1.0) -> np.ndarray:

@@ -25,7 +25,10 @@ def make_lists(
     calibrating = pull > 0 and catalogue.categories.width > 0
     depth = min(k + _CALIBRATION_SPARES, catalogue.size) if calibrating else k
     ranked = method.rank(histories, depth, gate, banned)
-    lists = topped_up(catalogue, ranked, depth, gate, banned, is_personal(method, histories))
+    if len(ranked.indices) == depth * ranked.height:
+        lists = Lists(ranked, np.zeros(len(ranked.indices), np.bool_))
+    else:
+        lists = topped_up(catalogue, ranked, depth, gate, banned, is_personal(method, histories))
     if not calibrating:
         return lists
     mixes = catalogue.mix(histories.links)
@@ -51,8 +54,6 @@ def topped_up(
     personal: np.ndarray,
 ) -> Lists:
     """Fill rows shorter than `k` with the most popular eligible items."""
-    if len(ranked.indices) == k * ranked.height:
-        return Lists(ranked, np.zeros(len(ranked.indices), np.bool_))
     order = catalogue.by_popularity
     extra = top_up(ranked, order if gate.all() else order[gate[order] > 0], banned, k)
     scores = fallback_scores(catalogue, extra.indices, personal.repeat(extra.lengths))

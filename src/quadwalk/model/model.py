@@ -1,6 +1,8 @@
 """The model that users hold."""
 
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -13,15 +15,16 @@ from quadwalk.data import Data
 from quadwalk.errors import QuadwalkError
 from quadwalk.graph import Graph, Histories
 from quadwalk.graph.catalogue import number_categories
-from quadwalk.io import read_items, read_pairs
+from quadwalk.io import as_id, read_items, read_pairs
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import in_parallel, spans
 from quadwalk.methods import DEFAULT_METHOD, find_method
-from quadwalk.model.lists import Lists, make_lists, topped_up
+from quadwalk.model.lists import topped_up
 from quadwalk.model.names import UNKNOWN, Names, as_ids, few
 from quadwalk.model.predictions import predict_pairs
-from quadwalk.model.reasons import explanation, short_reasons
-from quadwalk.model.rules import Filters, Rules, check_calibration, check_k, gate_for
+from quadwalk.model.reasons import explanation
+from quadwalk.model.results import list_columns, list_table
+from quadwalk.model.rules import Filters, Request, Rules, check_k, listed
 from quadwalk.model.state import State
 from quadwalk.model.storage import load_state, save_state
 from quadwalk.model.summary import summary
@@ -52,7 +55,7 @@ def fit(
 
 def load(path: str | PathLike[str]) -> "Model":
     """Open a saved model. Its arrays are mapped from the file, not copied."""
-    return Model(load_state(Path(path)))
+    return Model(load_state(Path(path).expanduser()))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,13 +89,13 @@ class Model:
     @property
     def tags(self) -> Mapping[str, Any]:
         """The caller's own JSON notes, saved with the model and kept by `update`."""
-        return dict(self._state.tags)
+        return deepcopy(self._state.tags)
 
     def has_user(self, user: Any) -> bool:
-        return as_ids(user)[0] in self._state.users
+        return as_id(user) in self._state.users
 
     def has_item(self, item: Any) -> bool:
-        return as_ids(item)[0] in self._state.items
+        return as_id(item) in self._state.items
 
     def recommend(self, users: Any = None, k: int = 10, **rules: Unpack[Rules]) -> pl.DataFrame:
         """Lists for some users, or for everyone: user, rank, item, score, source, title."""
@@ -104,46 +107,46 @@ class Model:
     ) -> Iterator[pl.DataFrame]:
         """`recommend`, a block of users at a time, so that memory stays flat."""
         state = self._state
-        k, gate = check_k(k, state), gate_for(state, rules)
-        visit = parse_visit(state, viewing=rules.get("viewing"))
+        request = Request.of(state, k, rules)
+        visit = parse_visit(state, viewing=request.viewing)
         if users is None:
             state.require_events("list for everyone")
             ids, numbers = state.users.ids, np.arange(len(state.users))
         else:
             asked = list(dict.fromkeys(as_ids(users)))
             ids, numbers = pl.Series("user", asked, pl.String), state.users.find(asked)
-            if strangers := [asked[place] for place in np.flatnonzero(numbers == UNKNOWN)]:
+            if not visit and (strangers := state.users.strangers(asked)):
                 log.info(f"Unknown users get popular items: {few(strangers)}")
 
         def block(span: tuple[int, int]) -> pl.DataFrame:
             start, stop = span
             histories = histories_for(state, numbers[start:stop], visit)
-            return self._lists(histories, k, gate, rules, ids.slice(start, stop - start))
+            return list_table(state, histories, request, ids.slice(start, stop - start))
 
-        blocks = spans(len(numbers), min(_BLOCK_USERS, _BLOCK_ROWS // k + 1))
+        blocks = spans(len(numbers), min(_BLOCK_USERS, _BLOCK_ROWS // request.k + 1))
         return track(in_parallel(block, blocks), "Recommending", len(blocks))
 
     def recommend_for(
         self, history: Any, k: int = 10, *, user: Any = None, **rules: Unpack[Rules]
     ) -> pl.DataFrame:
         """A list for a visitor, or for `user` with newer events; it has no user column."""
-        k, gate = check_k(k, self._state), gate_for(self._state, rules)
-        return self._lists(self._history(user, history, rules.get("viewing")), k, gate, rules)
+        request = Request.of(self._state, k, rules)
+        return list_table(self._state, self._history(user, history, request.viewing), request)
 
     def rank(self, user: Any, candidates: Any, *, history: Any = None) -> pl.DataFrame:
         """The eligible ones among `candidates`, best first."""
-        ids = as_ids(candidates)
+        ids = listed(candidates)
         return self.recommend_for(history, max(len(ids), 1), user=user, only=ids)
 
     def similar(self, item: Any, k: int = 10, **filters: Unpack[Filters]) -> pl.DataFrame:
         """Items like `item`: rank, item, score, source, title."""
         state, method = self._state, self._state.recommender
-        number, k = state.items.require(item), check_k(k, state)
-        gate = gate_for(state, filters, Filters).copy()
+        number, request = state.items.require(item), Request.of(state, k, filters, Filters)
+        k, gate = request.k, request.gate.copy()
         gate[number] = 0
         ranked, banned = method.similar(number, k, gate), Sparse.empty(1, len(gate))
         lists = topped_up(method.catalogue, ranked, k, gate, banned, np.array([method.personal]))
-        return pl.DataFrame(self._columns(lists))
+        return pl.DataFrame(list_columns(state, lists))
 
     def predict(self, pairs: Any, *, history: Any = None) -> pl.DataFrame:
         """A rating for each (user, item), in order: user, item, rating, source."""
@@ -179,59 +182,43 @@ class Model:
         return summary(self._state)
 
     def update(
-        self, events: Any = None, items: Any = None, *, forget: Any = (), **read_options: Any
+        self, events: Any = None, items: Any = None, *, forget: Any = None, **read_options: Any
     ) -> "Model":
         """The model that a fit on the old and new data gives, without the users in `forget`."""
         state, method = self._state, self._state.recommender
-        data = updated_data(state, events, items, as_ids(forget), read_options)
-        settings = method.settings.model_dump()
-        return fit(data, method.name, repeats=method.catalogue.repeats, **settings).with_tags(
-            **state.tags
+        data = updated_data(
+            state, events, items, [] if forget is None else as_ids(forget), read_options
         )
+        settings = method.settings.model_dump()
+        fresh = fit(data, method.name, repeats=method.catalogue.repeats, **settings)
+        return Model(replace(fresh._state, tags=state.tags, hidden=state.hidden))
 
     def with_items(self, items: Any) -> "Model":
         """The same model, also knowing these new items. Items it knows already stay as they are."""
         return Model(self._state.with_items(read_items(items)))
 
-    def with_tags(self, **tags: Any) -> "Model":
-        return Model(replace(self._state, tags={**self._state.tags, **tags}))
+    def with_hidden(self, items: Any) -> "Model":
+        """The same model, keeping just these items out of every list. Saving does not keep them."""
+        return Model(self._state.with_hidden(listed(items)))
+
+    def with_tags(self, /, **tags: Any) -> "Model":
+        """The same model with these notes added to `tags`."""
+        try:
+            merged = json.loads(json.dumps({**self._state.tags, **tags}))
+        except (TypeError, ValueError) as error:
+            raise QuadwalkError(f"tags must be JSON: {error}") from None
+        return Model(replace(self._state, tags=merged))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to one file. If that fails, a file already there is left intact."""
         save_state(self._state, Path(path))
 
-    def _history(self, user: Any, history: Any, viewing: Any = None) -> Histories:
+    def _history(self, user: Any, history: Any, viewing: Sequence[str] = ()) -> Histories:
         state = self._state
-        number = np.array([UNKNOWN]) if user is None else state.users.find(as_ids([user]))
-        return histories_for(state, number, parse_visit(state, history, viewing))
+        number = UNKNOWN if user is None else state.users.numbers.get(as_id(user), UNKNOWN)
+        return histories_for(state, np.array([number]), parse_visit(state, history, viewing))
 
     def _known_history(self, user: Any, history: Any) -> Histories:
         if history is None:
             self._state.users.require(user)
         return self._history(user, history)
-
-    def _lists(
-        self,
-        histories: Histories,
-        k: int,
-        gate: np.ndarray,
-        rules: Rules,
-        users: pl.Series | None = None,
-    ) -> pl.DataFrame:
-        pull = check_calibration(rules.get("calibration"))
-        lists = make_lists(self._state.recommender, histories, k, gate, pull)
-        columns = self._columns(lists)
-        if users is not None:
-            columns.insert(0, users.gather(lists.entries.rows))
-        if rules.get("reasons"):
-            columns.append(short_reasons(self._state, histories, lists))
-        return pl.DataFrame(columns)
-
-    def _columns(self, lists: Lists) -> list[pl.Series]:
-        entries = lists.entries
-        ids, *titles = self._state.label(entries.indices)
-        sources = pl.Series("source", [self.method, "popular"]).gather(
-            lists.fallback.astype(np.uint32)
-        )
-        rank, score = pl.Series("rank", entries.places + 1), pl.Series("score", entries.values)
-        return [rank, ids, score, sources, *titles]

@@ -1,6 +1,5 @@
 """Between the ids that people use and the numbers that methods use."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,9 +15,13 @@ UNKNOWN = -1
 
 def as_ids(given: Any) -> list[str]:
     """One id, or any collection of them, as a list of text."""
-    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
+    if isinstance(given, str | bytes) or not hasattr(given, "__iter__"):
         return [as_id(given)]
-    return [value if type(value) is str else as_id(value) for value in given]
+    return [as_id(value) for value in given]
+
+
+def is_table(given: Any) -> bool:
+    return hasattr(given, "__fspath__") or hasattr(given, "columns")
 
 
 def few(ids: list[str]) -> str:
@@ -47,6 +50,11 @@ class Names:
         """Each name's number, or UNKNOWN."""
         number = self.numbers.get
         return np.array([number(name, UNKNOWN) for name in names], np.int64)
+
+    def strangers(self, names: list[str]) -> list[str]:
+        """The names that are not known."""
+        known = self.numbers
+        return [name for name in names if name not in known]
 
     def require(self, name: Any, suggest: bool = False) -> int:
         text = as_id(name)

@@ -1,15 +1,14 @@
 """What a caller may ask of a list."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
-from os import PathLike
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
 from quadwalk.errors import QuadwalkError, unknown
 from quadwalk.io import read_ids
-from quadwalk.model.names import UNKNOWN, as_ids, few
+from quadwalk.model.names import UNKNOWN, as_ids, few, is_table
 from quadwalk.model.state import State
 from quadwalk.progress import log
 
@@ -28,46 +27,73 @@ class Rules(Filters, total=False):
     reasons: bool  # add a `reason` column
 
 
+class Request(NamedTuple):
+    """A list's length and rules, checked."""
+
+    k: int
+    gate: np.ndarray  # 1 for each eligible item, 0 for the others
+    viewing: list[str]
+    pull: float
+    reasons: bool
+
+    @staticmethod
+    def of(state: State, k: int, rules: Mapping[str, Any], allowed: type = Rules) -> "Request":
+        for name in rules:
+            if name not in allowed.__annotations__:
+                raise unknown("rule", name, allowed.__annotations__)
+        viewing = listed(rules.get("viewing"))
+        return Request(
+            check_k(k, state),
+            _gate(state, rules, shut=listed(rules.get("exclude")) + viewing),
+            viewing,
+            _check_calibration(rules.get("calibration")),
+            bool(rules.get("reasons")),
+        )
+
+
+def listed(items: Any) -> list[str]:
+    """The ids in a collection, a table or a file."""
+    if items is None:
+        return []
+    return read_ids(items) if is_table(items) else as_ids(items)
+
+
 def check_k(k: int, state: State) -> int:
-    if not isinstance(k, Integral) or isinstance(k, bool) or k < 1:
+    if not isinstance(k, int | Integral) or isinstance(k, bool) or k < 1:
         raise QuadwalkError(f"k must be a whole number above 0, not {k!r}")
-    return min(int(k), len(state.items))
+    return min(int(k), len(state.everything))
 
 
-def check_calibration(pull: float | None) -> float:
-    if pull is not None and not (isinstance(pull, Real) and 0 <= pull <= 1):
+def _check_calibration(pull: float | None) -> float:
+    if pull is not None and not (isinstance(pull, float | Real) and 0 <= pull <= 1):
         raise QuadwalkError(f"calibration must be between 0 and 1, not {pull!r}")
     return float(pull or 0)
 
 
-def gate_for(state: State, rules: Rules | Filters, allowed: type = Rules) -> np.ndarray:
-    """1 for each item that the rules let through, 0 for the others."""
-    given: dict[str, Any] = {name: rule for name, rule in rules.items() if rule is not None}
-    for name in rules:
-        if name not in allowed.__annotations__:
-            raise unknown("rule", name, allowed.__annotations__)
+def _gate(state: State, rules: Mapping[str, Any], shut: list[str]) -> np.ndarray:
     gate = state.everything
-    if names := as_ids(given.get("categories", ())):
+    if rules.get("categories") is not None and (names := as_ids(rules["categories"])):
+        if not len(state.categories):
+            raise QuadwalkError("this model has no categories; fit it with an items file")
         wanted = np.array([state.categories.require(name, suggest=True) for name in names])
-        gate = _marked(state, state.members.take(wanted).indices)
-    if "only" in given:
-        ids = _listed(given["only"])
-        found = state.items.find(ids)
-        if strangers := [ids[place] for place in np.flatnonzero(found == UNKNOWN)]:
+        gate = _narrowed(gate, state.members.take(wanted).indices)
+    if rules.get("only") is not None:
+        ids = listed(rules["only"])
+        if strangers := state.items.strangers(ids):
             log.warning(f"Allowed items that the model does not know: {few(strangers)}")
-        gate = gate * _marked(state, found[found != UNKNOWN])
-    if ids := _listed(given.get("exclude", ())) + _listed(given.get("viewing", ())):
-        found, gate = state.items.find(ids), gate.copy()
-        gate[found[found != UNKNOWN]] = 0
+        gate = _narrowed(gate, _known(state, ids))
+    if shut:
+        gate = gate.copy()
+        gate[_known(state, shut)] = 0
     return gate
 
 
-def _listed(items: Any) -> list[str]:
-    is_table = isinstance(items, PathLike) or hasattr(items, "columns")
-    return read_ids(items) if is_table else as_ids(items)
+def _known(state: State, ids: list[str]) -> np.ndarray:
+    found = state.items.find(ids)
+    return found[found != UNKNOWN]
 
 
-def _marked(state: State, items: np.ndarray) -> np.ndarray:
-    marks = np.zeros(len(state.items), np.float32)
-    marks[items] = 1
-    return marks
+def _narrowed(gate: np.ndarray, items: np.ndarray) -> np.ndarray:
+    narrow = np.zeros(len(gate), np.float32)
+    narrow[items] = gate[items]
+    return narrow

@@ -26,6 +26,7 @@ class State:
     events: Events  # a row for each user; none if the events were left on a cluster
     reading: Mapping[str, Any]
     tags: Mapping[str, Any] = field(default_factory=dict)
+    hidden: frozenset[str] = frozenset()  # items kept out of every list; not saved
 
     @cached_property
     def items(self) -> Names:
@@ -43,13 +44,28 @@ class State:
 
     @cached_property
     def everything(self) -> np.ndarray:
-        """The gate that lets every item through."""
-        return np.ones(len(self.items), np.float32)
+        """The gate that lets every item through, unless it is hidden."""
+        return (~self.items.ids.is_in(self.hidden)).to_numpy().astype(np.float32)
+
+    @cached_property
+    def sources(self) -> pl.Series:
+        return pl.Series("source", [self.recommender.name, "popular"])
+
+    @cached_property
+    def latest(self) -> float:
+        """A time that no stored event is after."""
+        now = self.recommender.catalogue.now
+        return float(self.events.time[:1].max(initial=0)) if now is None else now
+
+    @cached_property
+    def captions(self) -> list[str]:
+        """What to call each item in a sentence."""
+        return self.item_table.select(pl.coalesce("title", "item")).to_series().to_list()
 
     def label(self, items: np.ndarray) -> list[pl.Series]:
         """The ids of numbered items, and their titles if there are any."""
         places = pl.Series(items)
-        return [ids.gather(places) for ids in (self.items.ids, self.titles) if ids is not None]
+        return [ids[places] for ids in (self.items.ids, self.titles) if ids is not None]
 
     def require_events(self, purpose: str) -> None:
         if not len(self.users):
@@ -60,6 +76,11 @@ class State:
 
     def to_data(self) -> Data:
         return Data(self.users.ids, self.item_table, self.events.to_table(), self.reading)
+
+    def with_hidden(self, ids: list[str]) -> "State":
+        changed = replace(self, hidden=frozenset(ids))
+        vars(changed)["items"] = self.items  # numbering a large catalogue again would be slow
+        return changed
 
     def with_items(self, described: pl.DataFrame) -> "State":
         """Add the items that are new, as untouched ones, without refitting anything."""

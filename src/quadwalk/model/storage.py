@@ -1,12 +1,12 @@
 """A model as arrays and a header, and the checks that make loaded arrays safe for kernels."""
 
 from collections.abc import Mapping
-from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
+from pydantic import BaseModel, ConfigDict, Field
 
 from quadwalk.data import ITEM_SCHEMA
 from quadwalk.errors import QuadwalkError
@@ -21,15 +21,34 @@ from quadwalk.model.names import Names
 from quadwalk.model.state import State
 
 _ITEM_FACTS = {"degree": Shape(np.int64, ("items",)), "lift": Shape(np.float32, ("items",))}
+_TEXTS = {
+    "users": pl.Schema({"user": pl.String}),
+    "items": ITEM_SCHEMA,
+    "categories": pl.Schema({"category": pl.String}),
+}
+
+
+class Header(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
+
+    method: str
+    settings: dict[str, Any]
+    facts: dict[str, dict[str, Any]]
+    widths: dict[str, Annotated[int, Field(ge=0, lt=2**32)]]  # of the sparse tables
+    users: Annotated[int, Field(ge=0, lt=2**63)]
+    scale: tuple[float, float, float, float] | None
+    now: float | None
+    repeats: bool
+    reading: dict[str, Any]
+    tags: dict[str, Any]
 
 
 def save_state(state: State, path: Path) -> None:
     method, catalogue = state.recommender, state.recommender.catalogue
     arrays = {f"events.{name}": column for name, column in state.events._asdict().items()}
-    texts = {"users": state.users.ids.to_frame(), "items": state.item_table}
-    for name, text in (texts | {"categories": state.categories.ids.to_frame()}).items():
-        text.write_parquet(buffer := BytesIO(), compression="lz4")
-        arrays[f"text.{name}"] = np.frombuffer(buffer.getvalue(), np.uint8)
+    texts = state.users.ids.to_frame(), state.item_table, state.categories.ids.to_frame()
+    for name, text in zip(_TEXTS, texts, strict=True):
+        arrays[f"text.{name}"] = np.frombuffer(text.write_ndjson().encode(), np.uint8)
     widths = {}
     for name, table in (method.tables | {n: getattr(catalogue, n) for n in _ITEM_FACTS}).items():
         if isinstance(table, Sparse):
@@ -37,36 +56,38 @@ def save_state(state: State, path: Path) -> None:
             widths[name] = table.width
         else:
             arrays[name] = table
-    header = {
-        "method": method.name,
-        "settings": method.settings.model_dump(),
-        "facts": method.facts,
-        "widths": widths,
+    header = Header(
+        method=method.name,
+        settings=method.settings.model_dump(),
+        facts=method.facts,
+        widths=widths,
         **{name: getattr(catalogue, name) for name in ("users", "scale", "now", "repeats")},
-        "reading": dict(state.reading),
-        "tags": dict(state.tags),
-    }
-    write_arrays(path, header, arrays)
+        reading=dict(state.reading),
+        tags=dict(state.tags),
+    )
+    write_arrays(path, dict(header), arrays)
 
 
 def load_state(path: Path) -> State:
     header, arrays = read_arrays(path)
     try:
-        return _assemble(header, arrays)
-    except (*FAULTS, pl.exceptions.PolarsError, pl.exceptions.PanicException) as fault:
-        raise QuadwalkError(f"{path}: not a valid quadwalk model ({fault})") from None
+        return _assemble(Header.model_validate(header), arrays)
+    except (*FAULTS, pl.exceptions.PolarsError) as fault:
+        cause = " ".join(str(fault).split())[:100]
+        raise QuadwalkError(f"{path}: not a valid quadwalk model ({cause})") from None
 
 
-def _assemble(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> State:
+def _assemble(header: Header, arrays: dict[str, np.ndarray]) -> State:
     users, items, known = (
-        pl.read_parquet(arrays[f"text.{name}"].tobytes()).rechunk()
-        for name in ("users", "items", "categories")
+        pl.read_ndjson(arrays[f"text.{name}"].tobytes(), schema=schema).rechunk()
+        for name, schema in _TEXTS.items()
     )
-    _insist(items.schema == ITEM_SCHEMA and users["user"].dtype == pl.String, "ids")
+    _insist(len(items) and not any(t.to_series().has_nulls() for t in (users, items, known)), "ids")
     names, categories = number_categories(items, known["category"])
-    kind = find_method(header["method"])
+    _check_rows("categories", categories.indptr, categories.indices, len(items), len(names))
+    kind = find_method(header.method)
     sizes = {"items": len(items), "categories": len(names)}
-    tables = _tables(kind.shapes | _ITEM_FACTS, sizes, header["widths"], arrays)
+    tables = _tables(kind.shapes | _ITEM_FACTS, sizes, header.widths, arrays)
 
     events = Events(*(arrays[f"events.{name}"] for name in Events._fields))
     _check_rows("events", events.indptr, events.item, len(users), len(items))
@@ -77,15 +98,16 @@ def _assemble(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> State:
         degree=tables.pop("degree"),
         lift=tables.pop("lift"),
         categories=categories,
-        users=int(header["users"]),
-        scale=RatingScale(*map(float, header["scale"])) if header["scale"] else None,
-        now=None if header["now"] is None else float(header["now"]),
-        repeats=bool(header["repeats"]),
+        users=header.users,
+        scale=RatingScale(*header.scale) if header.scale else None,
+        now=header.now,
+        repeats=header.repeats,
     )
-    method = kind(kind.settings_type.parse(header["settings"]), catalogue, tables, header["facts"])
+    method = kind(kind.settings_type.parse(header.settings), catalogue, tables, header.facts)
     method.check()
-    reading, tags = dict(header["reading"]), dict(header["tags"])
-    return State(method, Names(users["user"]), items, Names(names), events, reading, tags)
+    return State(
+        method, Names(users["user"]), items, Names(names), events, header.reading, header.tags
+    )
 
 
 def _tables(
@@ -100,24 +122,23 @@ def _tables(
             continue
         if shape.kind is Sparse:
             indptr, indices, values = (arrays[f"{name}.{part}"] for part in Sparse._fields[:3])
-            table = tables[name] = Sparse(indptr, indices, values, int(widths[name]))
+            table = tables[name] = Sparse(indptr, indices, values, widths[name])
             found: tuple[int, ...] = (table.height, table.width)
             _check_rows(name, indptr, indices, *found)
             _insist(values.dtype == np.float32 and values.shape == indices.shape, name)
         else:
             tables[name], found = arrays[name], arrays[name].shape
             _insist(arrays[name].dtype == shape.kind, name)
+        _insist(len(found) == len(shape.dimensions), name)
         for wanted, size in zip(shape.dimensions, found, strict=True):
-            _insist(
-                size == (wanted if isinstance(wanted, int) else sizes.setdefault(wanted, size)),
-                name,
-            )
+            expected = wanted if isinstance(wanted, int) else sizes.setdefault(wanted, size)
+            _insist(size == expected, name)
     return tables
 
 
 def _check_rows(name: str, indptr: np.ndarray, indices: np.ndarray, *shape: int) -> None:
     height, width = shape
-    _insist(indptr.dtype == np.int64 and indptr.shape == (height + 1,), name)
+    _insist(indptr.dtype == np.int64 and indptr.shape == (height + 1,) and height >= 0, name)
     _insist(indices.dtype == np.uint32 and indices.shape == (indptr[-1],), name)
     _insist(indptr[0] == 0 and (indptr[1:] >= indptr[:-1]).all(), name)
     _insist(len(indices) == 0 or int(indices.max()) < width, name)

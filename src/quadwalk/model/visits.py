@@ -1,23 +1,23 @@
 """Histories for a request: what is stored of a user, with whatever the caller adds."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from quadwalk.errors import QuadwalkError
 from quadwalk.graph import Events, Histories
-from quadwalk.graph.events import BLANKS, details_of
-from quadwalk.io import as_id, read_history
+from quadwalk.graph.events import BLANKS
+from quadwalk.io import read_history
+from quadwalk.kernels.events import CART, PURCHASE, VIEW
 from quadwalk.kernels.sparse import offsets
-from quadwalk.model.names import UNKNOWN, as_ids, few
+from quadwalk.model.names import UNKNOWN, as_ids, few, is_table
 from quadwalk.model.state import State
 from quadwalk.progress import log
 
-_TYPES = {"purchase": 0, "cart": 1, "view": 2}
+_TYPES = {"purchase": PURCHASE, "cart": CART, "view": VIEW}
 _LARGEST = {"rating": 1e9, "quantity": 1e9, "time": 1e19}
 
 
@@ -28,81 +28,108 @@ class Visit(NamedTuple):
     details: dict[str, np.ndarray]
 
 
-def parse_visit(state: State, history: Any = None, viewing: Any = None) -> Visit | None:
+def parse_visit(state: State, history: Any = None, viewing: Sequence[str] = ()) -> Visit | None:
     """Take ratings by item, items or records oldest first, or a table; then a page's items."""
-    if history is None and viewing is None:
+    records = _records(history) + [{"item": item, "type": "view"} for item in viewing]
+    if not records:
         return None
-    ids, details = _columns(() if history is None else history)
-    if viewing is not None:
-        page, views = _columns([{"item": item, "type": "view"} for item in as_ids(viewing)])
-        ids += page
-        details = {name: np.concatenate([details[name], views[name]]) for name in BLANKS}
-
-    # Events with no time are the newest, in the order given.
-    times, undated = details["time"], np.isnan(details["time"])
-    latest = times[~undated].max(initial=state.recommender.catalogue.now or 0.0)
-    times[undated] = latest + max(1.0, math.ulp(latest)) * np.arange(1, undated.sum() + 1)
+    given = [record.get("item") for record in records]
+    if None in given:
+        raise QuadwalkError("every event of a history needs an item")
+    ids, named = as_ids(given), set().union(*records)
+    details = {name: _column(records, name) for name in BLANKS if name in named}
+    details["time"] = _dated(details.get("time"), len(ids), state.latest)
 
     items = state.items.find(ids)
-    known = items != UNKNOWN
-    if not known.all():
-        strangers = [ids[place] for place in np.flatnonzero(~known)]
+    if strangers := state.items.strangers(ids):
         log.warning(f"Left out of the history, as the model does not know them: {few(strangers)}")
-    return Visit(items[known], {name: column[known] for name, column in details.items()})
+        known = items != UNKNOWN
+        items, details = items[known], {name: column[known] for name, column in details.items()}
+    return Visit(items, details)
 
 
-def _columns(history: Any) -> tuple[list[str], dict[str, np.ndarray]]:
-    blanks = BLANKS | {"time": np.float64(np.nan)}
-    if isinstance(history, PathLike) or hasattr(history, "columns"):
-        table = read_history(history)
-        absent = {name: np.full(len(table), blank) for name, blank in blanks.items()}
-        return table["item"].to_list(), absent | {n: c.copy() for n, c in details_of(table).items()}
+def _records(history: Any) -> list[Mapping[str, Any]]:
+    if history is None:
+        return []
     if isinstance(history, Mapping):
-        records = [{"item": item, "rating": rating} for item, rating in history.items()]
-    else:
-        entries = history if isinstance(history, list | tuple) else as_ids(history)
-        records = [entry if isinstance(entry, Mapping) else {"item": entry} for entry in entries]
-    if any(record.get("item") is None for record in records):
-        raise QuadwalkError("every event of a history needs an item")
-    details = {
-        name: np.array([_detail(record, name, blank) for record in records], blank.dtype)
-        for name, blank in blanks.items()
-    }
-    return [as_id(record["item"]) for record in records], details
+        return [{"item": item, "rating": rating} for item, rating in history.items()]
+    if is_table(history):
+        table = read_history(history)
+        if "time" in table.columns:  # in a table, as in a fit, an event with no time is the oldest
+            table = table.with_columns(table["time"].fill_null(-_LARGEST["time"]))
+        return list(table.iter_rows(named=True))
+    if isinstance(history, str | bytes) or not hasattr(history, "__iter__"):
+        return [{"item": history}]
+    return [_record(entry) for entry in history]
+
+
+def _record(entry: Any) -> Mapping[str, Any]:
+    if isinstance(entry, tuple) and len(entry) == 2:
+        return {"item": entry[0], "rating": entry[1]}
+    return entry if hasattr(entry, "get") else {"item": entry}
+
+
+def _column(records: list[Mapping[str, Any]], name: str) -> np.ndarray:
+    blank = BLANKS[name]
+    return np.array([_detail(record, name, blank) for record in records], blank.dtype)
 
 
 def _detail(record: Mapping[str, Any], name: str, blank: np.generic) -> Any:
-    value = record.get(name)
-    if value is None or value != value:
-        return blank
-    if isinstance(value, datetime):
-        value = value.replace(tzinfo=value.tzinfo or UTC).timestamp()
+    value: Any = record.get(name)
     try:
+        if value is None or value != value:
+            return blank
         if name == "type":
             return _TYPES[value]
-        if abs(float(value)) <= _LARGEST[name]:
-            return float(value)
+        if name == "time" and isinstance(value, datetime):
+            value = value.replace(tzinfo=value.tzinfo or UTC).timestamp()
+        if abs(number := float(value)) <= _LARGEST[name]:
+            return number
     except (KeyError, TypeError, ValueError, OverflowError):
         pass
     wanted = ", ".join(_TYPES) if name == "type" else f"a number within ±{_LARGEST[name]:g}"
     raise QuadwalkError(f"item {record['item']!r} has {name} {value!r}; expected {wanted}")
 
 
+def _dated(times: np.ndarray | None, count: int, latest: float) -> np.ndarray:
+    """Events with no time are the newest, in the order given."""
+    if times is None:
+        return latest + max(1.0, 2 * math.ulp(latest)) * np.arange(1.0, count + 1)
+    if undated := [place for place, time in enumerate(times.tolist()) if time == -math.inf]:
+        times[undated] = _dated(None, len(undated), times.max(initial=latest))
+    return times
+
+
 def histories_for(state: State, users: np.ndarray, visit: Visit | None = None) -> Histories:
     """A history for each numbered user, empty for an unknown one, each followed by `visit`."""
-    known = users != UNKNOWN
-    events = state.events.take(users[known])
-    if not known.all():
+    numbers, width = users.tolist(), state.recommender.catalogue.size
+    if visit is not None and numbers == [UNKNOWN]:
+        nobody = np.zeros(len(visit.items), np.uint32)
+        return Events.sort(nobody, visit.items, visit.details, 1).histories(width)
+    if UNKNOWN in numbers:
+        known = users != UNKNOWN
+        events = state.events.take(users[known])
         events = events._replace(indptr=events.indptr[offsets(known)])
-    if visit is not None:
-        count, stored = len(users), events.details
-        visitors = np.arange(count, dtype=np.uint32).repeat(len(visit.items))
-        details = {
-            name: np.concatenate(
-                [stored.get(name, np.full(len(events.item), blank)), *[visit.details[name]] * count]
-            )
-            for name, blank in BLANKS.items()
-        }
-        items = np.concatenate([events.item, *[visit.items] * count])
-        events = Events.sort(np.concatenate([events.user, visitors]), items, details, count)
-    return events.histories(len(state.items))
+    else:
+        events = state.events.take(users)
+    return (events if visit is None else _followed_by(events, visit)).histories(width)
+
+
+def _followed_by(events: Events, visit: Visit) -> Events:
+    count = events.height
+
+    def joined(stored: np.ndarray, added: np.ndarray) -> np.ndarray:
+        return np.concatenate([stored, *[added] * count])
+
+    old, new = events.details, visit.details
+    details = {
+        name: joined(
+            old[name] if name in old else np.full(len(events.item), blank),
+            new[name] if name in new else np.full(len(visit.items), blank),
+        )
+        for name, blank in BLANKS.items()
+        if name in old or name in new
+    }
+    visitors = np.arange(count, dtype=np.uint32).repeat(len(visit.items))
+    users = np.concatenate([events.user, visitors])
+    return Events.sort(users, joined(events.item, visit.items), details, count)
