@@ -87,6 +87,11 @@ class Model:
         return self._state.item_table.clone()
 
     @property
+    def events(self) -> pl.DataFrame:
+        """The stored events: user, item, and any of rating, time, quantity and type."""
+        return self._state.to_data().events
+
+    @property
     def tags(self) -> Mapping[str, Any]:
         """The caller's own JSON notes, saved with the model and kept by `update`."""
         return deepcopy(self._state.tags)

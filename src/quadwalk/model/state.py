@@ -79,7 +79,9 @@ class State:
 
     def with_hidden(self, ids: list[str]) -> "State":
         changed = replace(self, hidden=frozenset(ids))
-        vars(changed)["items"] = self.items  # numbering a large catalogue again would be slow
+        # Stock changes often, and what else was worked out still holds.
+        vars(changed).update({**vars(self), **vars(changed)})
+        vars(changed).pop("everything", None)
         return changed
 
     def with_items(self, described: pl.DataFrame) -> "State":
