@@ -7,11 +7,15 @@ from typer import Argument, Option
 
 import quadwalk as qw
 from quadwalk.cli.options import Length, ModelPath, Output, split
-from quadwalk.cli.terminal import output, say
+from quadwalk.cli.terminal import is_terminal, output, say
 from quadwalk.errors import QuadwalkError
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from quadwalk.model.rules import Filters, Rules
+
+_PARTS_SHOWN = 12
 
 
 def _rule(name: str, metavar: str, text: str) -> Any:
@@ -33,8 +37,9 @@ def _filters(categories: list[str] | None, only: Any, exclude: list[str] | None)
 
 def recommend(
     model: ModelPath,
+    more_users: Annotated[list[str] | None, Argument(metavar="ID", hidden=True)] = None,
     users: Annotated[
-        list[str] | None, Option("--user", metavar="ID", help="A stored user.")
+        list[str] | None, Option("--user", metavar="ID...", help="One or more stored users.")
     ] = None,
     history: Annotated[
         list[str] | None,
@@ -42,11 +47,14 @@ def recommend(
             metavar="ID[=RATING],...", help="A visitor's items, oldest first, or a user's newest."
         ),
     ] = None,
-    everyone: Annotated[bool, Option("--all", help="Every stored user.")] = False,
+    everyone: Annotated[bool, Option("--all", metavar="", help="Every stored user.")] = False,
     k: Annotated[
-        int | None, Option("-k", help="How many items a list holds.", show_default="10")
+        int | None,
+        Option("-k", metavar="N", help="How many items a list holds: 10, or all candidates."),
     ] = None,
-    reasons: Annotated[bool, Option("--reasons", help="Add a short reason to each item.")] = False,
+    reasons: Annotated[
+        bool, Option("--reasons", metavar="", help="Add a short reason to each item.")
+    ] = False,
     categories: Categories = None,
     only: Only = None,
     exclude: Exclude = None,
@@ -68,9 +76,14 @@ def recommend(
       quadwalk recommend movies.qw --history 50=5,181=4 --category Comedy
       quadwalk recommend movies.qw --all -k 20 -o lists.parquet
     """
-    if everyone == bool(users or history or (viewing and not everyone)):
-        raise QuadwalkError("say for whom: either --all, or --user ID or --history ID,ID")
-    if history and len(users or ()) > 1:
+    if more_users and not users:
+        raise QuadwalkError(f"unexpected {more_users[0]!r}; a user's id goes after --user")
+    if not (everyone or users or history or viewing):
+        raise QuadwalkError("say for whom: --user ID, --history ID,ID or --all")
+    if everyone and (users or history):
+        raise QuadwalkError("--all does not go with --user or --history")
+    users = (users or []) + (more_users or [])
+    if history and len(users) > 1:
         raise QuadwalkError("--history goes with one --user at most")
     if candidates and only:
         raise QuadwalkError("give --candidates or --only, not both")
@@ -78,7 +91,7 @@ def recommend(
     k = (len(ranked) or 10) if k is None else k
     rules: Rules = {
         **_filters(categories, ranked or only, exclude),
-        "viewing": split(viewing) or None,
+        "viewing": split(viewing),
         "calibration": calibration,
         "reasons": reasons,
     }
@@ -129,7 +142,10 @@ def profile(model: ModelPath, user: User, path: Output = None) -> None:
 
     Example: quadwalk profile movies.qw 196
     """
-    output([qw.load(model).profile(user)], path)
+    shares = qw.load(model).profile(user)
+    output([shares], path)
+    if shares.is_empty():
+        say("None of this user's items has a category. Categories come from `fit --items`.")
 
 
 def explain(model: ModelPath, user: User, item: Item, k: Length = 10, path: Output = None) -> None:
@@ -141,8 +157,26 @@ def explain(model: ModelPath, user: User, item: Item, k: Length = 10, path: Outp
     if not fitted.has_user(user):
         say(f"Unknown users get popular items: {user!r}")
     parts = fitted.explain(user, item, k=k)
-    output([parts], path)
+    output([_folded(parts) if is_terminal(path) else parts], path)
     say(f"The parts sum to a score of {parts['contribution'].sum():.4g}")
+
+
+def _folded(parts: "pl.DataFrame") -> "pl.DataFrame":
+    """The largest parts and the remarks on categories, then one row for all the rest."""
+    import polars as pl
+
+    size = pl.col("contribution").abs()
+    large = (size > 0) & (size.rank("ordinal", descending=True) <= _PARTS_SHOWN)
+    shown = large | ((pl.col("kind") == "category") & (pl.col("detail") != ""))
+    rest = parts.filter(~shown)
+    if len(rest) < 2 or len(parts) <= _PARTS_SHOWN:
+        return parts
+    summed = {
+        "kind": "other",
+        "contribution": rest["contribution"].sum(),
+        "detail": f"{len(rest):,} more rows; see -o",
+    }
+    return pl.concat([parts.filter(shown), pl.DataFrame([summed])], how="diagonal")
 
 
 def info(model: ModelPath, path: Output = None) -> None:

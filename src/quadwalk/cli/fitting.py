@@ -55,10 +55,13 @@ def _check_target(output: Path, sources: list[str | None]) -> None:
 @with_read_options
 def update(
     model: ModelPath,
-    events: Annotated[str | None, Argument(metavar="[EVENTS]", help=EVENTS_HELP)] = None,
+    events: Annotated[str | None, Argument(metavar="EVENTS", help=EVENTS_HELP)] = None,
     items: Items = None,
     forget: Annotated[
-        list[str] | None, Option(metavar="USER", help="Remove a user's events and their influence.")
+        list[str] | None,
+        Option(
+            metavar="USER", help="Remove a user's events and their influence (repeat for several)."
+        ),
     ] = None,
     *,
     read_options: dict[str, Any],

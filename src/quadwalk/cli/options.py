@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+import csv
 from pathlib import Path
 from typing import Annotated
 
@@ -15,12 +16,16 @@ Items = Annotated[
     str | None, Option("--items", metavar="FILE", help="The items' titles and categories.")
 ]
 Repeats = Annotated[
-    bool, Option("--repeats", help="Let lists hold what a user has had before, as for groceries.")
+    bool,
+    Option(
+        "--repeats", metavar="", help="Let lists hold what a user has had before, as for groceries."
+    ),
 ]
 Sets = Annotated[
-    list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting of the method.")
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="A setting of the method (repeat for several)."),
 ]
-Length = Annotated[int, Option("-k", help="How many items a list holds.")]
+Length = Annotated[int, Option("-k", metavar="N", help="How many items a list holds.")]
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write .csv, .parquet or .jsonl.")
 ]
@@ -37,7 +42,5 @@ def assignments(given: list[str] | None) -> dict[str, str]:
 
 def split(given: list[str] | None) -> list[str]:
     """The entries of comma-separated arguments; one that holds a comma goes in double quotes."""
-    import csv
-
-    rows = csv.reader((text.replace("\n", ",") for text in given or []), skipinitialspace=True)
+    rows = csv.reader((",".join(text.splitlines()) for text in given or []), skipinitialspace=True)
     return [entry.strip() for row in rows for entry in row if entry.strip()]

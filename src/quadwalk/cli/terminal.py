@@ -1,7 +1,7 @@
 """How results, notes, progress and errors look. Only results go to standard output."""
 
 import logging
-import os
+import math
 import re
 import sys
 import threading
@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from quadwalk import progress
-from quadwalk.errors import QuadwalkError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -58,18 +57,25 @@ def _bar(steps: Iterable[Any], label: str, total: int) -> Iterator[Any]:
 
 @contextmanager
 def reporting() -> Iterator[None]:
-    """Show notes and progress, and turn a user's fault into one line."""
-    progress.log.addHandler(_Notes())
-    progress.log.setLevel(logging.INFO)
-    progress.log.propagate = False
-    progress.display.set(_bar if sys.stderr.isatty() else None)
+    """Show notes and progress on standard error."""
+    log, notes = progress.log, _Notes()
+    level, propagate = log.level, log.propagate
+    log.addHandler(notes)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    shown = progress.display.set(_bar if sys.stderr.isatty() else None)
     try:
         yield
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (QuadwalkError, OSError, MemoryError) as error:
-        say(f"Error: {'out of memory' if isinstance(error, MemoryError) else error}")
-        sys.exit(1)
+    finally:
+        progress.display.reset(shown)
+        log.removeHandler(notes)
+        log.setLevel(level)
+        log.propagate = propagate
+
+
+def is_terminal(path: Path | None) -> bool:
+    """Whether a person will read the result as a table."""
+    return path is None and sys.stdout.isatty()
 
 
 def output(blocks: Iterable["pl.DataFrame"], path: Path | None = None) -> None:
@@ -78,7 +84,7 @@ def output(blocks: Iterable["pl.DataFrame"], path: Path | None = None) -> None:
 
     from quadwalk.io import write
 
-    if path is not None or not sys.stdout.isatty():
+    if not is_terminal(path):
         write(blocks, path)
         return
     shown: list[pl.DataFrame] = []
@@ -104,12 +110,15 @@ def show(table: "pl.DataFrame", title: str | None = None) -> None:
         drawn.add_column(
             Text(name), justify="right" if kind.is_numeric() else "left", overflow="fold"
         )
-    for row in table.iter_rows():
-        drawn.add_row(*(Text(_cell(value)) for value in row))
+    for row in zip(*map(_cells, table.iter_columns()), strict=True):
+        drawn.add_row(*map(Text, row))
     Console().print(drawn)
 
 
-def _cell(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.4g}"
-    return "" if value is None else _printable(str(value))
+def _cells(column: "pl.Series") -> list[str]:
+    """A column's fractions share their decimals: enough for four digits of the largest."""
+    style = ""
+    if column.dtype.is_float():
+        largest = max(filter(math.isfinite, column.drop_nulls().abs()), default=0) or 1
+        style = f".{max(3 - math.floor(math.log10(largest)), 0)}f"
+    return ["" if value is None else _printable(format(value, style)) for value in column.to_list()]

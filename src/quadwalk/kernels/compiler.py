@@ -24,7 +24,7 @@ class _Cache(FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # Numba would first import its whole compiler and SciPy; compiled code needs neither.
         rtsys.initialize(target_context)
-        return self._load_overload(sig, target_context)  # type: ignore[attr-defined]
+        return self._load_overload(sig, target_context)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # a full disk costs the cache, not the result

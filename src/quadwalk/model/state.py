@@ -80,7 +80,7 @@ class State:
     def with_hidden(self, ids: list[str]) -> "State":
         changed = replace(self, hidden=frozenset(ids))
         # Stock changes often, and what else was worked out still holds.
-        vars(changed).update({**vars(self), **vars(changed)})
+        vars(changed).update({**vars(self), "items": self.items, "hidden": changed.hidden})
         vars(changed).pop("everything", None)
         return changed
 

@@ -1,0 +1,43 @@
+import polars as pl
+import pytest
+
+import quadwalk as qw
+from quadwalk.data import DETAILS, ITEM_SCHEMA
+from quadwalk.generated import generate
+from quadwalk.methods import METHODS
+
+
+@pytest.fixture(scope="session")
+def tables():
+    """Generated ratings, with more users than one block of lists holds, and their films."""
+    return generate(users=600, items=150, events=9000, seed=1)
+
+
+@pytest.fixture(scope="session")
+def data(tables):
+    return qw.read(*tables)
+
+
+@pytest.fixture(scope="session", params=list(METHODS))
+def method(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def model(data, method):
+    return qw.fit(data, method)
+
+
+@pytest.fixture(scope="session")
+def make_data():
+    """Data from rows of (user, item, *details), and categories by item."""
+
+    def make(rows, *details, categories=None):
+        schema = {"user": pl.String, "item": pl.String} | {name: DETAILS[name] for name in details}
+        described = [(item, None, list(names)) for item, names in (categories or {}).items()]
+        return qw.Data.from_tables(
+            pl.DataFrame(rows, schema, orient="row"),
+            pl.DataFrame(described, ITEM_SCHEMA, orient="row"),
+        )
+
+    return make

@@ -1,0 +1,89 @@
+"""The command as a process of its own: start-up, signals, pipes and neighbours."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import quadwalk as qw
+from quadwalk.io.modelfile import locked
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and pipes")
+
+PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+REPORT_IMPORTS = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
+
+
+def start(line, prelude="", **options):
+    program = f"{prelude}\nfrom quadwalk.cli import main; main()"
+    return subprocess.Popen([sys.executable, "-c", program, *line.split()], **PIPES, **options)
+
+
+@pytest.fixture
+def folder(data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = qw.fit(data, "rp3beta")
+    model.recommend(k=150)  # leaves its kernels in the cache
+    model.save("m.qw")
+    for name in ("ann", "bob"):
+        Path(f"{name}.csv").write_text(f"user,item,rating,time\n{name},5,4,1800000000\n")
+    return tmp_path
+
+
+@pytest.mark.parametrize("line", ["--help", "fit --help"])
+def test_help_imports_nothing_heavy(line):
+    out, imported = start(line, REPORT_IMPORTS).communicate()
+    assert "Usage" in out and not {"numba", "polars", "numpy"} & set(imported.split())
+
+
+def test_a_list_from_cached_kernels_does_not_load_the_compiler(folder):
+    out, imported = start("recommend m.qw --user 1", REPORT_IMPORTS).communicate()
+    assert len(out.splitlines()) == 11
+    assert not {"Compiling", "scipy.linalg", "numba.np.arraymath"} & set(imported.split())
+
+
+def test_a_closed_pipe_ends_quietly(folder):
+    with start("recommend m.qw --all -k 150") as process:
+        assert process.stdout.readline().startswith("user,rank")
+        process.stdout.close()
+        assert process.stderr.read() == ""
+
+
+@pytest.mark.parametrize("line", ["update m.qw ann.csv", "recommend m.qw --all -o m.csv"])
+@pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_a_signal_while_writing_loses_nothing(folder, line, sent, status):
+    Path("m.csv").write_text("yesterday's lists")
+    before = {path: path.read_bytes() for path in folder.glob("m.*")}
+    process = start(line, f"import os; os.fsync = lambda _: os.kill(os.getpid(), {sent.value})")
+    _, notes = process.communicate()
+    assert process.returncode == status and "Traceback" not in notes
+    assert {path: path.read_bytes() for path in folder.glob("m.*")} == before
+    assert sent == signal.SIGKILL or not list(folder.glob(".*.tmp"))
+
+
+def test_updates_at_once_take_turns(folder):
+    with locked(folder / "m.qw"):
+        updates = [start(f"update m.qw {name}.csv") for name in ("ann", "bob")]
+        for update in updates:
+            assert "Waiting" in update.stderr.readline()
+    for update in updates:
+        assert "Updated" in update.communicate()[1]
+    model = qw.load("m.qw")
+    assert model.has_user("ann") and model.has_user("bob")
+
+
+def test_it_runs_where_no_cache_can_be_written(folder, data):
+    """Files stand where the cache folders would go, which stops the superuser too."""
+    package = folder / "site" / "quadwalk"
+    shutil.copytree(Path(qw.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    blocked = package / "kernels" / "__pycache__"
+    blocked.touch()
+    homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
+    qw.fit(data, "popular").save("m.qw")
+    environment = os.environ | homes | {"PYTHONPATH": str(package.parent)}
+    out, notes = start("recommend m.qw --user 1", env=environment).communicate()
+    assert len(out.splitlines()) == 11 and notes.startswith("Compiling")

@@ -1,0 +1,146 @@
+"""What callers pass in: ids, histories, rules and settings, good and bad."""
+
+from datetime import UTC, datetime
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import quadwalk as qw
+
+
+@pytest.fixture(scope="module")
+def model(data):
+    return qw.fit(data, "cwqg")
+
+
+def test_ids_are_text(make_data):
+    model = qw.fit(make_data([("7", "1"), ("007", "2"), ("8", "1"), ("8", "2")]), "rp3beta")
+    for seven in (
+        7,
+        7.0,
+        "7",
+        np.int64(7),
+        [7, "7"],
+        np.array([7]),
+        pl.Series([7]),
+        pd.Series([7]),
+    ):
+        assert model.recommend(seven)["user", "item"].rows() == [("7", "2")]
+    assert model.recommend("007")["item"].to_list() == ["1"]
+    assert "title" not in model.recommend().columns
+
+
+def test_lists_come_in_the_order_asked(model):
+    assert model.recommend(["9", "x", "10"], 1)["user"].to_list() == ["9", "x", "10"]
+
+
+def test_every_form_of_history_gives_one_list(model, tmp_path):
+    expected = model.recommend_for({"5": 4, "9": 1})
+    table = pl.DataFrame({"item": [5, 9], "rating": [4, 1]})
+    table.write_csv(tmp_path / "history.csv")
+    for history in (
+        [(5, 4), (9, 1)],
+        [{"item": 5, "rating": "4"}, {"item": 9, "rating": 1, "time": datetime.now(UTC)}],
+        iter(table.to_dicts()),
+        table,
+        table.to_pandas(),
+        tmp_path / "history.csv",
+    ):
+        assert model.recommend_for(history).equals(expected)
+    assert not model.recommend_for({"5": 1, "9": 4}).equals(expected)
+
+
+@pytest.mark.parametrize("times", [(), ("time",)])
+def test_a_newer_rating_replaces_a_stored_one(make_data, times):
+    rows = [("u", "a", 5, *[1e9] * len(times)), ("u", "b", 2, *[1e9] * len(times))]
+    model = qw.fit(make_data(rows, "rating", *times), "cwqg")
+    assert model.history("u", history={"a": 1})["item", "rating"].rows() == [("a", 1), ("b", 2)]
+
+
+def test_unknown_items_are_reported_and_left_out(model, caplog):
+    assert model.recommend_for(["5", "typo"]).equals(model.recommend_for(["5"]))
+    assert model.recommend("1", only=["gone"]).is_empty()
+    assert "'typo'" in caplog.text and "'gone'" in caplog.text
+
+
+def test_an_allow_list_may_be_a_file_or_a_table(model, tmp_path):
+    (tmp_path / "stock.txt").write_text("5\n9\n12\n")
+    table = pl.DataFrame({"item": [5, 9, 12]})
+    for stock in (tmp_path / "stock.txt", table, table.to_pandas(), {5, 9, 12}):
+        assert set(model.recommend("stranger", only=stock)["item"]) == {"5", "9", "12"}
+        assert set(model.rank("stranger", stock)["item"]) == {"5", "9", "12"}
+
+
+@pytest.mark.parametrize(
+    ("ask", "message"),
+    [
+        (lambda m: m.recommend("1", 0), "k must be"),
+        (lambda m: m.recommend("1", 2.5), "k must be"),
+        (lambda m: m.recommend("1", True), "k must be"),
+        (lambda m: m.stream("1", calibration=1.5), "between 0 and 1"),
+        (lambda m: m.recommend("1", calibration=float("nan")), "between 0 and 1"),
+        (lambda m: m.recommend("1", categories="comdy"), "the nearest is 'Comedy'"),
+        (lambda m: m.recommend("1", category="Comedy"), "the nearest is 'categories'"),
+        (lambda m: m.similar("5", calibration=1), "unknown rule 'calibration'"),
+        (lambda m: m.similar("nothing"), "unknown item 'nothing'"),
+        (lambda m: m.explain("1", "nothing"), "unknown item 'nothing'"),
+        (lambda m: m.profile("nobody"), "unknown user 'nobody'"),
+        (lambda m: m.recommend_for({"5": "good"}), "item '5' has rating 'good'"),
+        (lambda m: m.recommend_for({"5": float("inf")}), "has rating inf"),
+        (lambda m: m.recommend_for({"5": [1, 2]}), "has rating"),
+        (lambda m: m.recommend_for([{"item": "5", "type": "wish"}]), "purchase, cart, view"),
+        (lambda m: m.recommend_for([{"rating": 5}]), "needs an item"),
+        (lambda m: m.with_tags(when=object()), "tags must be JSON"),
+        (lambda m: m.update(forget=m.users), "no events"),
+    ],
+)
+def test_a_bad_request_names_its_fault(model, ask, message):
+    with pytest.raises(qw.QuadwalkError, match=message):
+        ask(model)
+
+
+@pytest.mark.parametrize(
+    ("method", "settings", "message"),
+    [
+        ("cwgq", {}, "the nearest is 'cwqg'"),
+        ("cwqg", {"restart": 3}, "the nearest is 'restarts'"),
+        ("cwqg", {"restarts": 0}, "restarts=0"),
+        ("cwqg", {"blend": 1.1}, "blend=1.1"),
+        ("cwqg", {"order": "best"}, "'walk' or 'rating'"),
+        ("rp3beta", {"alpha": float("nan")}, "alpha=nan"),
+        ("bgpr", {"restart": 1}, "restart=1"),
+    ],
+)
+def test_a_bad_setting_names_its_fault(data, method, settings, message):
+    with pytest.raises(qw.QuadwalkError, match=message):
+        qw.fit(data, method, **settings)
+
+
+def test_what_the_data_lacks_is_named(make_data):
+    data = make_data([("u", "a"), ("v", "b")])
+    with pytest.raises(qw.QuadwalkError, match="needs ratings"):
+        qw.fit(data, "cwqg", order="rating")
+    with pytest.raises(qw.QuadwalkError, match="without ratings"):
+        qw.fit(data, "cwqg").predict([("u", "b")])
+    with pytest.raises(qw.QuadwalkError, match="no categories"):
+        qw.fit(data, "cwqg").recommend(categories="Drama")
+    with pytest.raises(qw.QuadwalkError, match=r"quadwalk\.read"):
+        qw.fit(data.events)
+
+
+def test_a_bad_thread_count_is_refused(model, monkeypatch):
+    monkeypatch.setenv("QUADWALK_THREADS", "0")
+    with pytest.raises(qw.QuadwalkError, match="QUADWALK_THREADS"):
+        model.recommend()
+
+
+def test_changing_a_result_does_not_change_the_model(model):
+    before = model.recommend("1").rows()
+    tagged = model.with_tags(log={"position": 1})
+    tagged.tags["log"]["position"] = 2
+    model.recommend("1")[0, "rank"] = 99
+    model.items[0, "title"] = "Changed"
+    assert tagged.tags == {"log": {"position": 1}} and model.tags == {}
+    assert model.recommend("1").rows() == before and "Changed" not in model.items["title"]
