@@ -1,0 +1,9 @@
+"""Proof that lists are good: hide some events, fit on the rest, and see what is found."""
+
+from quadwalk.evaluation.comparison import Comparison, compare
+from quadwalk.evaluation.evaluating import evaluate
+from quadwalk.evaluation.holdouts import Holdout
+from quadwalk.evaluation.metrics import Scores, measure
+from quadwalk.evaluation.splits import Split
+
+__all__ = ["Comparison", "Holdout", "Scores", "Split", "compare", "evaluate", "measure"]

@@ -1,0 +1,95 @@
+"""A comparison's first split, looked at more closely: by user, by item and by category."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from quadwalk.evaluation.comparison import Comparison
+from quadwalk.evaluation.metrics import list_mixes
+from quadwalk.evaluation.splits import Split, edges
+from quadwalk.graph.catalogue import number_categories
+
+_LENGTH_GROUPS, _POPULARITY_GROUPS = 5, 4
+_CATEGORIES, _EXAMPLES, _EXAMPLE_ITEMS = 12, 3, 10
+
+
+def by_history_length(comparison: Comparison) -> pl.DataFrame:
+    """Mean NDCG in groups of users of about equal size: method, group, users, ndcg."""
+    groups = _grouped(comparison.first.histories.links.lengths, _LENGTH_GROUPS)
+    return pl.concat(
+        groups.with_columns(ndcg=comparison.scores[trial][0].ratios["ndcg"].above)
+        .group_by("least", "group")
+        .agg(pl.mean("ndcg"), users=pl.len())
+        .sort("least")
+        .select(pl.lit(trial.label).alias("method"), "group", "users", "ndcg")
+        for trial in comparison.lists
+    )
+
+
+def by_item_popularity(comparison: Comparison) -> pl.DataFrame:
+    """Recall in groups of hidden items, from rare to popular: method, group, pairs, recall."""
+    split = comparison.first
+    degrees = pl.Series(split.catalogue.degree).gather(split.wanted["number"]).fill_null(0)
+    wanted = split.wanted.hstack(_grouped(degrees.to_numpy(), _POPULARITY_GROUPS))
+    return pl.concat(
+        wanted.join(listed, on=["row", "number"], how="left")
+        .group_by("least", "group")
+        .agg(recall=pl.col("hit").fill_null(False).mean(), pairs=pl.len())
+        .sort("least")
+        .select(pl.lit(trial.label).alias("method"), "group", "pairs", "recall")
+        for trial, listed in comparison.lists.items()
+    )
+
+
+def category_mix(comparison: Comparison) -> pl.DataFrame:
+    """The mean user's largest categories: their shares of the history and of each method's list."""
+    split = comparison.first
+    names = number_categories(split.train.items)[0]
+    mixes = {"Histories": split.mixes} | {
+        trial.label: list_mixes(split, listed) for trial, listed in comparison.lists.items()
+    }
+    shares = {
+        label: mix.column_sums() / max(np.count_nonzero(mix.lengths), 1)
+        for label, mix in mixes.items()
+    }
+    table = pl.DataFrame({"Category": names, **shares})
+    return table.sort("Histories", descending=True, maintain_order=True).head(_CATEGORIES)
+
+
+def examples(comparison: Comparison) -> list[dict[str, Any]]:
+    """Users with a short, a middling and a long history, chosen without a look at their lists."""
+    split = comparison.first
+    lengths = split.histories.links.lengths
+    places = (np.arange(1, _EXAMPLES + 1) * len(lengths)) // (_EXAMPLES + 1)
+    shown = []
+    for row in dict.fromkeys(np.argsort(lengths, kind="stable")[places].tolist()):
+        history = split.histories.events.between(row, row + 1).histories(split.catalogue.size)
+        newest = edges(history).with_columns(number="item", time=history.time)
+        newest = newest.sort("time", descending=True, maintain_order=True).drop("item")
+        hidden = split.wanted.filter(row=row)
+        columns = {
+            f"History ({len(newest):,})": newest.with_columns(
+                item=split.train.items["item"].gather(newest["number"])
+            ),
+            f"Hidden ({len(hidden):,})": hidden,
+            **{trial.label: listed.filter(row=row) for trial, listed in comparison.lists.items()},
+        }
+        described = {label: _described(split, table) for label, table in columns.items()}
+        shown.append({"user": split.user_ids[row], "columns": described})
+    return shown
+
+
+def _described(split: Split, table: pl.DataFrame) -> list[dict[str, Any]]:
+    top = table.head(_EXAMPLE_ITEMS)
+    return top.join(split.train.items, on="item", how="left", maintain_order="left").to_dicts()
+
+
+def _grouped(counts: np.ndarray, groups: int) -> pl.DataFrame:
+    """For each count, its group's `least` member and its name. Equal counts share a group."""
+    starts = np.unique(np.quantile(counts, np.arange(groups) / groups, method="higher"))
+    count = pl.col("count")
+    least, most = count.min().over("place"), count.max().over("place")
+    table = pl.DataFrame({"count": counts, "place": np.searchsorted(starts, counts, "right")})
+    name = pl.when(least < most).then(pl.format("{}-{}", least, most))
+    return table.select(least=least, group=name.otherwise(least.cast(pl.String)))

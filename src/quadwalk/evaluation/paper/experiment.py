@@ -1,0 +1,70 @@
+"""What each of the paper's figures varies, and the run that fills them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from quadwalk.evaluation.splits import Split
+from quadwalk.evaluation.trials import BASELINE, Trial, run
+from quadwalk.methods import DEFAULT_METHOD
+
+PAPER_METHODS = ["cwqg", "bgpr", "in-bgpr", "tgpr"]
+MEASURES = ["precision", "recall", "coverage", "listed_mae", "mae"]
+LENGTH = 20  # of the lists, where a figure varies something else
+
+
+class Sweep(NamedTuple):
+    methods: list[str]
+    setting: str
+    values: Sequence[Any]
+    meaning: str
+
+
+FIGURES = {
+    "figure6": Sweep(["cwqg", "tgpr"], "blend", [n / 10 for n in range(11)], "Blend (lambda)"),
+    "figure7": Sweep(["cwqg"], "restarts", [10, 20, 50, *range(100, 1001, 100)], "Restarts"),
+    "figure8": Sweep(
+        list(dict.fromkeys([DEFAULT_METHOD, *PAPER_METHODS, BASELINE])),
+        "k",
+        range(20, 101, 20),
+        "List length",
+    ),
+}
+
+
+def paper_trial(method: str, items: int, **options: Any) -> Trial:
+    """A method as the experiment runs it: baselines exact, and any self-tuning at random."""
+    exact = {"neighbours": items} if method in PAPER_METHODS[1:] else {}
+    return Trial.of(method, **{"k": LENGTH, "holdout": "random", **exact, **options})
+
+
+def run_experiment(folds: list[Split]) -> dict[str, pl.DataFrame]:
+    """Each figure's table: method, the swept setting, fold, and the measures."""
+    items = folds[0].catalogue.size
+    points = {
+        name: [
+            paper_trial(method, items, **{sweep.setting: value})
+            for method in sweep.methods
+            for value in sweep.values
+        ]
+        for name, sweep in FIGURES.items()
+    }
+    distinct = dict.fromkeys(trial for trials in points.values() for trial in trials)
+    found = [
+        {trial: scores.values for trial, scores, _ in run(distinct, fold, f"Fold {number}")}
+        for number, fold in enumerate(folds, 1)
+    ]
+    return {
+        name: pl.DataFrame(
+            {"method": trial.method, sweep.setting: trial.options[sweep.setting], "fold": number}
+            | {measure: values[trial].get(measure) for measure in MEASURES}
+            for trial in points[name]
+            for number, values in enumerate(found, 1)
+        )
+        for name, sweep in FIGURES.items()
+    }
+
+
+def fold_means(table: pl.DataFrame) -> pl.DataFrame:
+    return table.group_by(pl.nth(0, 1), maintain_order=True).agg(pl.mean(*MEASURES))
