@@ -113,6 +113,7 @@ def test_a_list_may_be_longer_than_the_catalogue(films):
         ({"sweep": {"k": []}}, "list of values"),
         ({"sweep": {"k": 5}}, "list of values"),
         ({"sweep": {"k": range(1, 10**6)}}, "at most 1,000"),
+        ({"folds": 2, "repeats": True}, "no repeat could be a hit"),
         ({"k": 0}, "k=0"),
         ({"calibration": 2}, "calibration=2"),
         ({"blend": 1}, "settings="),

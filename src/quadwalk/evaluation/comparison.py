@@ -17,7 +17,6 @@ from quadwalk.evaluation.splits import SetAside, Split
 from quadwalk.evaluation.trials import BASELINE, Trial, plan, run
 from quadwalk.io import read_events
 from quadwalk.methods import DEFAULT_METHOD, find_method
-from quadwalk.progress import log
 
 _SECTIONS = {
     "Accuracy": ["ndcg", "precision", "recall"],
@@ -136,7 +135,10 @@ def compare(
     if chosen.is_random:
         options = _random_holdout(names) | options
         if repeats:
-            log.warning("Random splits hide all of a user's purchases of an item, so no repeats.")
+            raise QuadwalkError(
+                "--repeats needs a date split, --last or --test: a random split hides all of a "
+                "user's purchases of an item together, so no repeat could be a hit"
+            )
     trials = plan(names, options, sweep or {})
 
     splits = chosen.splits(data, repeats=repeats, new_items=new_items)

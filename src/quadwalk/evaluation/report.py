@@ -47,7 +47,8 @@ def _groups(table: pl.DataFrame, metric: str, count: str, meaning: str) -> str:
     named = table.with_columns(group=pl.format("{}\nn={}", "group", count))
     draw_lines(panel, named, "group", metric)
     panel.set(xlabel=meaning, ylabel=METRICS[metric].label, ylim=(0, None))
-    figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    columns = max(60 // (max(map(len, table["method"])) + 8), 1)  # as many as fit the width
+    figure.legend(loc="outside upper center", ncols=columns, frameon=False)
     return _embedded(figure)
 
 
