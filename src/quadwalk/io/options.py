@@ -31,12 +31,13 @@ class ReadOptions(BaseModel):
         description="What an event type means, as NAME=purchase, cart, view, refund or skip "
         "(repeat for several).",
     )
-    dates: Literal["day-first", "month-first"] | None = Field(
+    dates: Literal["day-first", "month-first", "year-first"] | None = Field(
         None, description="How to read a date such as 01/02/2024."
     )
     decimal: Literal["point", "comma"] | None = Field(
         None, description="The decimal mark, to settle a number such as 1,234."
     )
+    header: bool | None = Field(None, description="Whether the table has a row of column names.")
     encoding: str | None = Field(None, description="The encoding of text files, such as gb18030.")
     sheet: str | None = Field(None, description="The workbook's sheet that holds the events.")
     items_sheet: str | None = Field(None, description="The sheet that holds the items.")
@@ -67,9 +68,20 @@ class ReadOptions(BaseModel):
                 raise unknown("reading option", name, cls.model_fields) from None
             raise QuadwalkError(f"{mention(name)}: {fault['msg'].lower()}") from None
 
+    def column_names(self) -> list[str]:
+        """The columns that these options ask for."""
+        single = (getattr(self, name) for name in COLUMN_OPTIONS)
+        return [name for name in single if name is not None] + (self.categories or [])
+
+    def for_items(self) -> Self:
+        """The options with which to open the items' source."""
+        return self.model_copy(update={"query": self.items_query, "sheet": self.items_sheet})
+
 
 def flag(name: str) -> str:
     """An option's spelling on the command line."""
+    if name == "header":
+        return "--header/--no-header"
     is_column = name in COLUMN_OPTIONS or name == "categories"
     return "--" + name.replace("_", "-") + ("-column" if is_column else "")
 

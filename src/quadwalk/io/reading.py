@@ -1,72 +1,129 @@
-"""Reading events and items into canonical form."""
+"""Reading events and items, from wherever they are, into canonical form."""
 
-from pathlib import Path
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from quadwalk.data import DETAILS, Data
-from quadwalk.io.options import ReadOptions
+from quadwalk.data import Data
+from quadwalk.io.columns import event_columns, without_absent
+from quadwalk.io.events import Events, is_blank, read_event_table
+from quadwalk.io.ids import as_id, read_id_column
+from quadwalk.io.items import Items, id_column, items_among_events, read_item_table
+from quadwalk.io.options import ReadOptions, mention
+from quadwalk.io.sources import open_table
+from quadwalk.io.sources.folders import files_in
+from quadwalk.io.summary import report_events, report_items
+from quadwalk.io.table import Table, listing
+from quadwalk.progress import log
 
-_NAMES = {"userId": "user", "movieId": "item", "timestamp": "time", "genres": "categories"}
-_LAYOUTS = {"u.data": "u.item", "ratings.dat": "movies.dat", "ratings.csv": "movies.csv"}
-
-
-def _table(source: Any) -> pl.DataFrame:
-    if not isinstance(source, str | Path):
-        return pl.DataFrame(source).rename(_NAMES, strict=False)
-    path = Path(source)
-    if path.suffix == ".parquet":
-        return pl.read_parquet(path).rename(_NAMES, strict=False)
-    if path.suffix == ".csv":
-        return pl.read_csv(path, infer_schema=False).rename(_NAMES, strict=False)
-    separator = {".dat": "::", ".item": "|"}.get(path.suffix, "\t")
-    rows = [line.split(separator) for line in path.read_text("latin-1").splitlines()]
-    if path.suffix == ".item":
-        genres = [line.split("|")[0] for line in path.with_name("u.genre").read_text().split()]
-        rows = [
-            [*row[:2], "|".join(g for g, on in zip(genres, row[5:], strict=True) if on == "1")]
-            for row in rows
-        ]
-    names = ["item", "title", "categories"] if len(rows[0]) == 3 else ["user", "item", *DETAILS][:4]
-    return pl.DataFrame(rows, schema=names, orient="row")
+Usual = Mapping[str, Any] | None
 
 
-def read(events: Any, items: Any = None, **options: Any) -> Data:
-    given = ReadOptions.check(options).model_dump(exclude_none=True)
-    if isinstance(events, str | Path) and Path(events).is_dir():
-        name = next(name for name in _LAYOUTS if (Path(events) / name).exists())
-        events, items = Path(events) / name, items or Path(events) / _LAYOUTS[name]
-    described = None if items is None else read_items(items)
-    return Data.from_tables(read_events(events), described, {"options": given})
+def read(events: Any, items: Any = None, *, usual: Usual = None, **options: Any) -> Data:
+    """Read events and, optionally, the items' titles and categories.
+
+    Each is a path, a database URL, a Polars, pandas or Arrow table, or a SciPy sparse matrix;
+    `events` may also be a folder that holds both. `options` are the fields of `ReadOptions`.
+    `usual` are the options of an earlier reading, whose column names apply where they fit.
+    """
+    settings = ReadOptions.check({**(usual or {}), **options})
+    events, beside = files_in(events)
+    if items is None:
+        items = events if settings.items_query or settings.items_sheet else beside
+    table, fitted = _open(events, "events", options, usual)
+    found = read_event_table(table, fitted)
+    if not found.kept.any():
+        reasons = ", ".join(f"{rows:,} {reason}" for reason, rows in found.skipped.items())
+        raise table.fault(f"no events: skipped all rows ({reasons})" if reasons else "no events")
+    if items is None:
+        described = items_among_events(table, found, fitted)
+        facts = report_events(table, found, described)
+    else:
+        facts = report_events(table, found)
+        table, fitted = _open(items, "items", options, usual)
+        described = read_item_table(table, fitted, found.columns["item"])
+        facts |= report_items(table, described)
+        _check_match(table, described, found)
+    reading = {"options": settings.model_dump(exclude_none=True), **facts}
+    catalogue = described.frame if described else None
+    return Data.from_ids(found.ids["user"], found.ids["item"], found.details, catalogue, reading)
 
 
-def read_events(source: Any, **options: Any) -> pl.DataFrame:
-    table = _table(source)
-    return table.select(
-        pl.col(name).cast(kind)
-        for name, kind in ({"user": pl.String(), "item": pl.String()} | DETAILS).items()
-        if name in table.columns
-    )
+def read_events(source: Any, *, usual: Usual = None, **options: Any) -> pl.DataFrame:
+    """Events with their ids as text: user, item and any DETAILS. There may be none."""
+    table, settings = _open(files_in(source)[0], "events", options, usual)
+    events = read_event_table(table, settings)
+    if isinstance(source, str | os.PathLike) or events.skipped:
+        report_events(table, events)
+    return events.to_frame()
 
 
-def read_items(source: Any, **options: Any) -> pl.DataFrame:
-    table = _table(source).cast(pl.String)
-    missing = {name: pl.lit(None, pl.String) for name in {"title", "categories"} - {*table.columns}}
-    return table.with_columns(**missing).select(
-        "item", "title", pl.col("categories").str.split("|").fill_null([])
-    )
+def read_items(source: Any, *, usual: Usual = None, **options: Any) -> pl.DataFrame:
+    """Items in ITEM_SCHEMA, one row for each."""
+    table, settings = _open(source, "items", options, usual)
+    items = read_item_table(table, settings)
+    if isinstance(source, str | os.PathLike) or items.skipped:
+        report_items(table, items)
+    return items.frame
 
 
 def read_history(table: Any) -> pl.DataFrame:
-    return read_events(table).drop("user", strict=False)
+    """One visitor's events, which need no user column: item and any DETAILS."""
+    return read_event_table(*_open(table, "history", {}, None), ["item"]).to_frame()
 
 
-def read_pairs(source: Any) -> pl.DataFrame:
-    if isinstance(source, list):
-        source = pl.DataFrame(source, schema=["user", "item"], orient="row")
-    return read_events(source).select("user", "item")
+def read_pairs(source: Any, *, usual: Usual = None) -> pl.DataFrame:
+    """The user and item of every row that is not blank, in order."""
+    names = {role: usual[role] for role in ("user", "item") if usual and role in usual}
+    table, settings = _open(source, "pairs", {}, names)
+    pairs = []
+    for role, name in event_columns(table, settings, ["user", "item"]).items():
+        column = table.column(name)
+        ids = read_id_column(column).text()
+        if ids.has_nulls():
+            wanted = ~is_blank(table.frame) if table.is_text else True
+            column.refuse(ids.is_null() & wanted, f"is no {role} id")
+        pairs.append(ids.alias(role))
+    return pl.DataFrame(pairs).drop_nulls()
 
 
 def read_ids(source: Any) -> list[str]:
-    return Path(source).read_text().split()
+    """The distinct item ids of a file with one a line, of a table, or of any collection."""
+    is_table = isinstance(source, str | os.PathLike | Mapping) or hasattr(source, "columns")
+    if isinstance(source, Iterable) and not is_table:
+        values = source.to_pylist() if hasattr(source, "to_pylist") else source
+        return list(dict.fromkeys(map(as_id, values)))
+    table, settings = _open(source, "ids", {}, None)
+    if table.is_text and not table.has_header and len(table.frame) == 1:  # all on one line
+        table = replace(table, frame=table.frame.transpose(), place=lambda _: "line 1")
+    ids = read_id_column(table.column(id_column(table, settings))).text()
+    return ids.drop_nulls().unique(maintain_order=True).to_list()
+
+
+def _open(
+    source: Any, holding: str, options: dict[str, Any], usual: Usual
+) -> tuple[Table, ReadOptions]:
+    """The table, and the options that apply to it."""
+    settings = ReadOptions.check({**(usual or {}), **options})
+    table = open_table(source, settings.for_items() if holding == "items" else settings, holding)
+    table = replace(table, has_options=holding in ("events", "items"))
+    return table, without_absent(table, settings, set(usual or ()) - set(options))
+
+
+def _check_match(table: Table, items: Items, events: Events) -> None:
+    touched, listed = events.ids["item"].labels, items.frame["item"]
+    missing = touched.filter(~touched.is_in(listed.implode()))
+    if len(missing) == len(touched):
+        raise table.fault(
+            f"no id in column {items.columns['item']!r} ({listing(listed.head(3).to_list())}) is "
+            f"an item of the events ({listing(touched.head(3).to_list())}); "
+            f"if the ids are in another column, name it with {mention('items_id')}"
+        )
+    if len(missing):
+        say = log.warning if len(missing) * 2 > len(touched) else log.info
+        examples = listing(missing.sort().head(3).to_list())
+        counts = f"{len(missing):,} of the events' {len(touched):,} items"
+        say("  %s are not in %s, such as %s", counts, table.name, examples)

@@ -1,0 +1,136 @@
+"""Titles and categories, from an items table or from the columns of an orders export."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from quadwalk.data import ITEM_SCHEMA
+from quadwalk.io.categories import is_flag, read_categories
+from quadwalk.io.columns import all_named, named, not_found, the_one
+from quadwalk.io.events import Events, is_blank
+from quadwalk.io.ids import read_id_column
+from quadwalk.io.names import ITEM_NAMES, NAMES, candidates, key
+from quadwalk.io.options import ReadOptions
+from quadwalk.io.table import Table
+
+# MovieLens 100k's u.item has no header, and ends in one flag for each genre.
+_MOVIELENS_100K = ["item", "title", "released", "on_video", "url", "unknown", "Action", "Adventure", "Animation", "Children's", "Comedy", "Crime", "Documentary", "Drama", "Fantasy", "Film-Noir", "Horror", "Musical", "Mystery", "Romance", "Sci-Fi", "Thriller", "War", "Western"]
+
+
+@dataclass(frozen=True)
+class Items:
+    frame: pl.DataFrame  # ITEM_SCHEMA, one row for each item
+    columns: dict[str, Any]  # the column, or columns, that played each role
+    skipped: int = 0  # rows with no id
+
+
+def read_item_table(table: Table, options: ReadOptions, events_column: str | None = None) -> Items:
+    if not table.has_header and not (options.items_id or options.title or options.categories):
+        table = _name_by_place(table)
+    item = id_column(table, options, events_column)
+    free = [name for name in table.frame.columns if name != item]
+    categories = _category_columns(table, options, free, ITEM_NAMES)
+    if not categories and options.categories is None:
+        flags = [name for name in free if is_flag(table.column(name))]
+        categories = flags if len(flags) > 1 else []  # a lone flag is a state, such as "in stock"
+    if options.title is None:
+        titles = candidates([name for name in free if name not in categories], NAMES["title"])
+        title = the_one(table, titles, "title")
+    else:
+        title = named(table, options.title, "title")
+    ids = read_id_column(table.column(item)).text()
+    skipped = int((ids.is_null() & ~is_blank(table.frame)).sum()) if ids.has_nulls() else 0
+    columns = {"item": item, "title": title, "categories": categories}
+    return Items(_describe(table, ids, title, categories), columns, skipped)
+
+
+def items_among_events(table: Table, events: Events, options: ReadOptions) -> Items | None:
+    """What the events' own columns say about their items, if anything."""
+    free = [name for name in table.frame.columns if name not in events.columns.values()]
+    categories = _category_columns(table, options, free, NAMES)
+    if options.title is None:  # a bare "name" could be the customer's or the order's
+        titles = candidates([name for name in free if key(name) != "name"], NAMES["title"])[:1]
+    else:
+        titles = [title] if (title := named(table, options.title, "title")) else []
+    if not titles and not categories:
+        return None
+    table = replace(table, frame=table.frame.select({*titles, *categories}).filter(events.kept))
+    ids = events.ids["item"]
+
+    def is_about_item(name: str) -> bool:  # unlike the title of a review, or a user's own tags
+        pairs = pl.DataFrame({"item": ids.codes, "value": table.frame[name]}).drop_nulls().unique()
+        return len(pairs) <= 1.5 * pairs["item"].n_unique()
+
+    title = next((name for name in titles if options.title or is_about_item(name)), None)
+    categories = [name for name in categories if options.categories or is_about_item(name)]
+    columns = {"title": title, "categories": categories}
+    return Items(_describe(table, ids.text(), title, categories), columns)
+
+
+def id_column(table: Table, options: ReadOptions, events_column: str | None = None) -> str:
+    """The column of item ids: above all, the one that is called as the events call theirs."""
+    columns = table.frame.columns
+    if options.items_id is not None:
+        found = named(table, options.items_id, "items_id")
+    elif not table.has_header or len(columns) == 1:
+        found = columns[0]
+    else:
+        alike = [name for name in columns if key(name) == key(events_column or options.item or "")]
+        found = the_one(table, alike or candidates(columns, ITEM_NAMES["item"]), "items_id")
+    if found is None:
+        raise not_found(table, "items_id")
+    return found
+
+
+def _name_by_place(table: Table) -> Table:
+    frame = table.frame
+    if frame.width == len(_MOVIELENS_100K):
+        names = _MOVIELENS_100K
+    elif frame.width == 2:
+        second = table.column(frame.columns[1])
+        repeats = second.cells.drop_nulls().is_duplicated().sum() * 10 > len(frame)
+        several = second.cells.dtype.is_nested() or second.text().str.contains(r"\|").any()
+        names = ["item", "categories" if repeats or several else "title"]
+    elif frame.width <= 3:
+        names = ["item", "title", "categories"]
+    else:
+        raise not_found(table, "items_id")
+    renamed = frame.rename(dict(zip(frame.columns, names, strict=False)))
+    return replace(table, frame=renamed, has_header=True)
+
+
+def _category_columns(
+    table: Table, options: ReadOptions, free: list[str], names: dict[str, list[frozenset[str]]]
+) -> list[str]:
+    if options.categories is None:
+        return [name for name in free if key(name) in names["categories"][0]]
+    return all_named(table, options.categories, "categories")
+
+
+def _describe(
+    table: Table, ids: pl.Series, title: str | None, categories: list[str]
+) -> pl.DataFrame:
+    """One row for each item: its commonest title, and the categories of all its rows."""
+    rows = ids.to_frame("item").with_columns(
+        title=table.column(title).labels() if title else pl.lit(None, pl.String)
+    )
+    titles = (
+        rows.drop_nulls()
+        .group_by("item", "title")
+        .len()
+        .sort("len", "title", descending=[True, False])
+        .unique("item", keep="first")
+    )
+    pairs = [pl.DataFrame(schema={"item": pl.String, "categories": pl.String})]
+    for name in categories:
+        found = read_categories(table.column(name), alone=len(categories) == 1)
+        pairs.append(found.select(item=ids.gather(found["row"]), categories="category"))
+    lists = pl.concat(pairs).group_by("item").agg("categories")
+    return (
+        rows.select(pl.col("item").drop_nulls().unique(maintain_order=True))
+        .join(titles, on="item", how="left", maintain_order="left")
+        .join(lists, on="item", how="left", maintain_order="left")
+        .with_columns(pl.col("categories").fill_null([]).list.unique().list.sort())
+        .select(ITEM_SCHEMA.names())
+    )

@@ -1,0 +1,55 @@
+"""Numbers, with either decimal mark and with or without grouped thousands."""
+
+import polars as pl
+
+from quadwalk.io.options import ReadOptions, mention
+from quadwalk.io.table import Column
+
+LARGEST = 1e9  # of a rating or a quantity: walks multiply them in single precision
+
+_MARKS = {"point": (".", ","), "comma": (",", ".")}  # the decimal mark, and the grouping one
+
+
+def read_amounts(column: Column, options: ReadOptions) -> pl.Series:
+    """Ratings or quantities, null where a row has none."""
+    values = read_numbers(column, options)
+    if not within(values, LARGEST):
+        column.refuse(values.is_infinite(), "is not a finite number")
+        column.refuse(values.abs() > LARGEST, f"is beyond the limit of {LARGEST:,.0f} either way")
+    return values
+
+
+def within(values: pl.Series, limit: float) -> bool:
+    return all(abs(end or 0) <= limit for end in (values.min(), values.max()))  # type: ignore[arg-type,operator]
+
+
+def read_numbers(column: Column, options: ReadOptions) -> pl.Series:
+    """The column as floats, null where a row has no value."""
+    cells = column.cells
+    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        return _without_nan(cells.cast(pl.Float64))
+    if cells.dtype == pl.String and options.decimal != "comma":
+        values = cells.cast(pl.Float64, strict=False)
+        if values.null_count() == cells.null_count():
+            return _without_nan(values)
+    text = column.text().str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-", literal=True)
+    marks = [options.decimal] if options.decimal else list(_MARKS)
+    readings = sorted((_parse(text, *_MARKS[mark]) for mark in marks), key=pl.Series.null_count)
+    best, other = readings[0], readings[-1]
+    column.refuse(best.is_null() & text.is_not_null(), "is not a number")
+    if other.null_count() == best.null_count():
+        advice = f"say whether the decimal mark is a point or a comma with {mention('decimal')}"
+        column.refuse(best != other, f"can be read in two ways; {advice}")
+    return _without_nan(best)
+
+
+def _parse(text: pl.Series, decimal: str, grouping: str) -> pl.Series:
+    groups = f"[{grouping} '\N{RIGHT SINGLE QUOTATION MARK}]"
+    grouped = text.str.contains(rf"^[+-]?[1-9]\d{{0,2}}({groups}\d{{3}})+([{decimal}]\d*)?$")
+    bare = text.str.replace_all(groups, "").zip_with(grouped, text)
+    bare = bare.set(bare.str.contains(grouping, literal=True).fill_null(False), None)
+    return bare.str.replace(decimal, ".", literal=True).cast(pl.Float64, strict=False)
+
+
+def _without_nan(values: pl.Series) -> pl.Series:
+    return values.fill_nan(None) if values.is_nan().any() else values

@@ -1,0 +1,112 @@
+"""Finding the table in a grid of text: below any title rows, and above any total."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from quadwalk.errors import QuadwalkError
+from quadwalk.io.names import is_known, key
+from quadwalk.io.options import ReadOptions
+from quadwalk.io.table import MAX_COLUMNS
+from quadwalk.progress import log
+
+SAMPLE_ROWS = 100  # the header must be among this many first rows
+
+Row = Sequence[str]
+_NUMBER = re.compile(r"[+-]?\d[\d.,:/ -]*")  # or a date
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|合计|总计):?")
+
+
+@dataclass(frozen=True)
+class Top:
+    """Where a table starts."""
+
+    row: int
+    has_header: bool
+    known: int = 0  # how many of the header's names mean something to us
+
+
+def find_top(rows: Sequence[Row], options: ReadOptions) -> Top | None:
+    """The row with the most known names if there is one, or else the first full row."""
+    filled = [[cell.strip() for cell in row if cell.strip()] for row in rows]
+    widths = Counter(len(cells) for cells in filled if cells)
+    if not widths:
+        return None
+    given = {key(name) for name in options.column_names() if not name.isdigit()}
+    known = [
+        len({key(cell) for cell in cells if is_known(cell) or key(cell) in given})
+        for cells in filled
+    ]
+    usual = max(widths, key=lambda width: (widths[width], width))
+    starts = [number for number, cells in enumerate(filled) if _starts_table(cells, usual)]
+    first = starts[0] if starts else next(number for number, cells in enumerate(filled) if cells)
+    best = known.index(max(known))
+    if options.header is False:
+        return Top(first, has_header=False)
+    has_numbers = any(_NUMBER.fullmatch(cell) for cell in filled[best])
+    if known[best] > has_numbers and (known[best] > 1 or best == first):
+        return Top(best, has_header=True, known=known[best])
+    return Top(first, options.header or (usual > 1 and _is_header(rows[first], rows[first + 1 :])))
+
+
+def _starts_table(cells: Row, usual: int) -> bool:
+    """A title or a comment does not; a short row that opens with an id does."""
+    if not cells or cells[0].startswith(("# ", "```")):
+        return False
+    opens_with_id = " " not in cells[0] and not cells[0].endswith(":")
+    return len(cells) >= usual or (len(cells) > 1 and opens_with_id)
+
+
+def _is_header(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row of no known names stands out from the rows below it."""
+    cells = [cell.strip() for cell in row]
+    columns = [
+        {other[place].strip() for other in below if place < len(other)} - {""}
+        for place in range(len(cells))
+    ]
+    if any(map(_NUMBER.fullmatch, cells)):
+        return False
+    if any(values and all(map(_NUMBER.fullmatch, values)) for values in columns):
+        return True
+    recurs = any(cell in values for cell, values in zip(cells, columns, strict=True))
+    return not recurs and not any(re.search(r"\d", cell) for cell in cells)
+
+
+def say_left_out(rows: int, name: str) -> None:
+    if rows:
+        log.info("Left out %s above the table in %s", f"{rows} row{'s' * (rows > 1)}", name)
+
+
+def column_names(header: Row, width: int, name: str) -> list[str]:
+    """Distinct names for `width` columns; one with no name is called by its number."""
+    if width > MAX_COLUMNS:
+        raise QuadwalkError(f"{name}: has {width:,} columns, and the limit is {MAX_COLUMNS:,}")
+    names: dict[str, None] = {}
+    for place in range(width):
+        wanted = (header[place].strip() if place < len(header) else "") or str(place + 1)
+        while wanted in names:
+            wanted = f"{wanted} ({place + 1})"
+        names[wanted] = None
+    return list(names)
+
+
+def without_total(frame: pl.DataFrame, name: str) -> pl.DataFrame:
+    """The rows above a closing row of totals, or all if there is none."""
+    for back, row in enumerate(reversed(frame.tail(SAMPLE_ROWS).rows()), start=1):
+        cells = [cell.strip() for cell in row if cell and cell.strip()]
+        if cells:
+            is_total = _TOTAL.fullmatch(cells[0].lower()) and all(map(_NUMBER.fullmatch, cells[1:]))
+            if is_total and frame.width > 1 and not _is_in_column(frame, row, cells[0]):
+                log.info("Left out the row of totals at the end of %s", name)
+                return frame.head(-back)
+            break
+    return frame
+
+
+def _is_in_column(frame: pl.DataFrame, row: Row, word: str) -> bool:
+    """Whether other rows have the word too, which makes it an id."""
+    place = next(place for place, cell in enumerate(row) if cell and cell.strip())
+    return (frame[:, place] == word).sum() > 1

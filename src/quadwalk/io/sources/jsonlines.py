@@ -1,0 +1,37 @@
+"""JSON Lines, or one JSON array of objects."""
+
+import io
+import re
+
+import polars as pl
+from pydantic_core import from_json, to_json
+
+from quadwalk.errors import QuadwalkError
+from quadwalk.io.table import MAX_COLUMNS, Table
+
+
+def open_json(text: bytes, name: str) -> Table:
+    """Every value is read as text, since 7 on one line may be "007" on the next."""
+    is_array = bool(re.match(rb"\s*\[", text))
+    if is_array:
+        try:
+            text = b"\n".join(to_json(record, inf_nan_mode="strings") for record in from_json(text))
+        except ValueError as error:
+            raise QuadwalkError(f"{name}: not valid JSON: {error}") from None
+    unit = "record" if is_array else "line"
+    keys: dict[str, object] = {}
+    tidied = io.BytesIO()
+    for number, line in enumerate(io.BytesIO(text), start=1):
+        try:  # also bounds the depth of nesting, which Polars does not
+            record = from_json(line) if line.strip() else {}
+        except ValueError as error:
+            cause = re.sub(r" at line \d+", " at", str(error))
+            raise QuadwalkError(f"{name}, {unit} {number}: not valid JSON: {cause}") from None
+        if not isinstance(record, dict):
+            raise QuadwalkError(f"{name}, {unit} {number}: not a JSON object")
+        keys.update(record)
+        if len(keys) > MAX_COLUMNS:
+            raise QuadwalkError(f"{name}: has more keys than the limit of {MAX_COLUMNS:,}")
+        tidied.write(to_json(record, inf_nan_mode="strings") + b"\n")  # Python writes a bare NaN
+    frame = pl.read_ndjson(tidied.getvalue(), schema=dict.fromkeys(keys, pl.String))
+    return Table(frame, name, lambda row: f"{unit} {row + 1}", is_text=True)

@@ -1,0 +1,68 @@
+"""Spreadsheets: xlsx, xls and ods."""
+
+from typing import Any
+
+import polars as pl
+
+from quadwalk.errors import QuadwalkError, needs_extra
+from quadwalk.io.names import ITEM_NAMES, NAMES, candidates
+from quadwalk.io.options import ReadOptions, mention
+from quadwalk.io.sources.header import (
+    SAMPLE_ROWS,
+    column_names,
+    find_top,
+    say_left_out,
+    without_total,
+)
+from quadwalk.io.table import Table, listing
+
+
+def open_workbook(data: bytes, name: str, options: ReadOptions, holding: str) -> Table:
+    """The sheet that was asked for, or else the only one that could hold what is expected."""
+    with needs_extra("excel"):
+        import fastexcel
+    option = mention("items_sheet" if holding == "items" else "sheet")
+    try:
+        book = fastexcel.read_excel(data)
+        sheets = book.sheet_names
+        if options.sheet is not None:
+            sheets = [sheet for sheet in sheets if sheet.casefold() == options.sheet.casefold()]
+            if not sheets:
+                has = listing(book.sheet_names)
+                raise QuadwalkError(
+                    f"{name}: no sheet {options.sheet!r} for {option}; it has {has}"
+                )
+        tables = {
+            sheet: table for sheet in sheets if (table := _open_sheet(book, sheet, name, options))
+        }
+    except fastexcel.FastExcelError as error:
+        cause = str(error).partition("\n")[0]
+        raise QuadwalkError(f"cannot read {name} as a workbook: {cause}") from error
+    if not tables:
+        raise QuadwalkError(f"{name}: the sheet is empty")
+    suitable = [sheet for sheet, table in tables.items() if _suits(table, holding)] or list(tables)
+    if len(suitable) > 1:
+        raise QuadwalkError(f"{name}: choose one of the sheets {listing(suitable)} with {option}")
+    return tables[suitable[0]]
+
+
+def _open_sheet(book: Any, sheet: str, name: str, options: ReadOptions) -> Table | None:
+    grid = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
+    rows = [[cell or "" for cell in row] for row in grid.head(SAMPLE_ROWS).rows()]
+    top = find_top(rows, options)
+    if top is None:
+        return None
+    name = f"{name}, sheet {sheet!r}"
+    say_left_out(top.row, name)
+    start = top.row + top.has_header
+    grid.columns = column_names(rows[top.row] if top.has_header else [], grid.width, name)
+    # A time of day with no date comes on the day before the spreadsheet's first.
+    frame = without_total(grid.slice(start), name).select(pl.all().str.strip_prefix("1899-12-31 "))
+    return Table(frame, name, lambda row: f"row {start + row + 1}", top.has_header, is_text=True)
+
+
+def _suits(table: Table, holding: str) -> bool:
+    columns = table.frame.columns
+    has_users = bool(candidates(columns, NAMES["user"]))
+    wants_users = holding in ("events", "pairs")
+    return has_users == wants_users and bool(candidates(columns, ITEM_NAMES["item"]))

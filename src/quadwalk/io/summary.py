@@ -1,0 +1,62 @@
+"""Saying what was read, so that a wrong guess shows at once."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import polars as pl
+
+from quadwalk.io.events import Events
+from quadwalk.io.items import Items
+from quadwalk.io.table import Table, listing
+from quadwalk.progress import log
+
+
+def report_events(table: Table, events: Events, own_items: Items | None = None) -> dict[str, Any]:
+    """Log what a table gave, and return the same facts as JSON."""
+    details = {values.name: values for values in events.details}
+    count = len(events.ids["item"].codes)
+    facts = [
+        f"{count:,} events",
+        *(f"{len(ids.labels):,} {role}s" for role, ids in events.ids.items()),
+    ]
+    if "rating" in details:
+        ratings = details["rating"]
+        unrated = f" ({ratings.null_count():,} unrated)" if ratings.has_nulls() else ""
+        facts.append(f"ratings {ratings.min():g} to {ratings.max():g}{unrated}")  # type: ignore[str-bytes-safe]
+    if "quantity" in details and (refunds := (details["quantity"] < 0).sum()):
+        facts.append(f"{refunds:,} refunds")
+    span = _span(details["time"]) if "time" in details else None
+    if span:
+        facts.append(f"times {span[0]} to {span[1]}")
+    columns = events.columns | (own_items.columns if own_items else {})
+    log.info("Read %s: %s", table.name, ", ".join(facts))
+    log.info("  %s", _roles(table, columns))
+    for reason, rows in events.skipped.items():
+        log.info("  skipped %s", f"{rows:,} {'row' if rows == 1 else 'rows'} {reason}")
+    return {"columns": columns, "events": count, "span": span, "skipped": events.skipped}
+
+
+def report_items(table: Table, items: Items) -> dict[str, Any]:
+    categories = items.frame["categories"].explode().drop_nulls().n_unique()
+    log.info("Read %s: %s", table.name, f"{len(items.frame):,} items, {categories:,} categories")
+    log.info("  %s", _roles(table, items.columns))
+    if items.skipped:
+        log.info("  skipped %s rows with no id", f"{items.skipped:,}")
+    return {"item_columns": items.columns}
+
+
+def _roles(table: Table, columns: dict[str, Any]) -> str:
+    roles = {role: [n] if isinstance(n, str) else n for role, n in columns.items() if n}
+    said = "; ".join(f"{role} from {listing(names, 6)}" for role, names in roles.items())
+    if not table.has_header:
+        return f"no header, so by place: {said}"
+    used = {name for names in roles.values() for name in names}
+    unused = [name for name in table.frame.columns if name not in used]
+    return f"{said}; not used: {listing(unused, 8)}" if unused else said
+
+
+def _span(times: pl.Series) -> list[str]:
+    first, last = times.to_frame().select(first=pl.all().min(), last=pl.all().max()).row(0)
+    if first < 0 or not 1e8 < last < 1e11:  # an order of events, not dates
+        return [f"{first:g}", f"{last:g}"]
+    return [f"{datetime.fromtimestamp(end, UTC):%Y-%m-%d}" for end in (first, last)]
