@@ -1,0 +1,67 @@
+"""Changes to live data. Each is on disk before its reply, and counts on every worker at once."""
+
+from collections.abc import Sequence
+
+from quadwalk.service.api import answers
+from quadwalk.service.api.faults import Refusal
+from quadwalk.service.api.questions import Event, Events, Items, Stock
+from quadwalk.service.api.routing import Now, PathId, new_router, unknown_among
+
+router = new_router("changing")
+
+
+@router.post("/events")
+async def add_events(body: Events, live: Now) -> answers.Logged:
+    """Log events, all or none. Give each an `id` of its own, and a retry counts once."""
+    _check_ids(body.events)
+    counts = await live.write(lambda log: log.add_events(body.events))
+    return answers.Logged(
+        accepted=counts["accepted"],
+        duplicates=counts["duplicates"],
+        forgotten=counts["forgotten"],
+        unknown_items=unknown_among(live.model(), (event["item"] for event in body.events)),
+    )
+
+
+def _check_ids(events: Sequence[Event]) -> None:
+    """An order's number as the id of all its lines would silently lose all but the first."""
+    first: dict[str, Event] = {}
+    for place, event in enumerate(events):
+        if (name := event.get("id")) is not None and first.setdefault(name, event) != event:
+            raise Refusal(
+                422, f"events[{place}].id", "another event has this id; each needs its own"
+            )
+
+
+@router.post("/items")
+async def add_items(body: Items, live: Now) -> answers.Added:
+    """Add items, or describe known ones anew."""
+    given = {item["item"] for item in body.items}
+    added = len(unknown_among(live.model(), given))
+    await live.write(lambda log: log.add_items(body.items))
+    return answers.Added(added=added, known=len(given) - added)
+
+
+@router.post("/hidden")
+async def change_stock(body: Stock, live: Now) -> answers.Reporting:
+    """Keep items out of every list, as when out of stock, or show them again."""
+    if both := set(body.hide) & set(body.show):
+        raise Refusal(422, "show", f"{min(both)!r} is to be hidden as well")
+    await live.write(lambda log: log.change_stock(body.hide, body.show))
+    return answers.Reporting(unknown_items=unknown_among(live.model(), body.hide + body.show))
+
+
+@router.delete("/users/{user:id}", status_code=204)
+async def forget(user: PathId, live: Now) -> None:
+    """Erase a user's history and log rows now, and their influence at the next refit."""
+    await live.write(lambda log: log.forget(user))
+
+
+@router.post("/refit", status_code=202)
+async def refit(live: Now) -> dict[str, str]:
+    """Fold the log into the model, in the background. /v1/model shows how it goes."""
+    if not len(live.model().users):
+        reason = "this model stores no events, as it was fitted on Spark, so it cannot be refitted"
+        raise Refusal(409, None, f"{reason}; fit it there again and replace the file")
+    await live.write(lambda log: log.set(refit_wanted=1))
+    return {"status": "refit requested"}

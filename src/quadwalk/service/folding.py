@@ -1,0 +1,212 @@
+"""Making the next model to serve: the served one or a replaced file, with the log folded in.
+
+The log keeps every event, so whichever model arrives, what it lacks can be added to it.
+"""
+
+import os
+import shutil
+import time
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from quadwalk.data import DETAILS, ITEM_SCHEMA, Data
+from quadwalk.errors import QuadwalkError
+from quadwalk.io.atomic import replacing
+from quadwalk.model import Model, load
+from quadwalk.service.eventlog import EventLog, State
+from quadwalk.service.folder import Folder, signature
+from quadwalk.service.live import logged_items, warm_up
+
+TAG = "event_log"
+
+_EVENT_SCHEMA = pl.Schema(
+    {"position": pl.Int64(), "user": pl.String(), "item": pl.String(), **DETAILS}
+)
+_PLAIN = {"quantity": 1, "type": "purchase"}
+# Times are no part of this, as a shop's export and its posts seldom agree on them to the second.
+_SAME_EVENT = ["user", "item", "rating", "type"]
+
+
+class Changes(NamedTuple):
+    """What a model lacks of the log, up to `position`."""
+
+    events: pl.DataFrame
+    items: pl.DataFrame
+    forget: list[str]
+    position: int
+
+    @property
+    def any(self) -> bool:
+        return bool(len(self.events) or len(self.items) or self.forget)
+
+
+class _Replaced(Exception):
+    """Someone else has written the user's file meanwhile."""
+
+
+def refit(folder: Folder) -> str | None:
+    """Fold the log into the served model. Returns a note on what was done."""
+    with closing(EventLog(folder.log)) as log:
+        state = log.state()
+        model = load(folder.copy(state.generation))
+        if not len(model.users):
+            return None  # fitted on Spark: the log's events stay beside it
+        with log.transaction("DEFERRED"):
+            changes = Changes(
+                _logged_events(log, state.position),
+                _new_descriptions(model, logged_items(log, state.position), state.position),
+                log.forgotten_among(model.users, state.position),
+                log.state().head,
+            )
+        _serve_next(folder, log, model, changes, state.source, warm=True)
+    return f"Refitted with {_in_words(changes)}"
+
+
+def adopt(folder: Folder, warm: bool = True) -> str | None:
+    """Serve the user's file, with whatever it lacks of the log, unless it is served already."""
+    with closing(EventLog(folder.log)) as log:
+        state, source, served = log.state(), signature(folder.model), None
+        with suppress(QuadwalkError):
+            served = load(folder.copy(state.generation))
+        if served and source == state.source:
+            return None
+        model = _load_copy(folder.model, folder.copy(state.generation + 1))
+        with log.transaction("DEFERRED"):
+            changes = _lacking(model, served, log, log.state())
+        _serve_next(folder, log, model, changes, source, warm, copied=True)
+    return f"Took up {folder.model}" + (f" and added {_in_words(changes)}" if changes.any else "")
+
+
+def _load_copy(path: Path, copy: Path) -> Model:
+    if not path.is_file():
+        raise QuadwalkError(f"{path}: there is no such model file")
+    with path.open("rb") as original, replacing(copy) as draft, draft.open("wb") as target:
+        shutil.copyfileobj(original, target)
+    try:
+        return load(copy)
+    except QuadwalkError as error:
+        raise QuadwalkError(str(error).replace(str(copy), str(path))) from None
+
+
+def _lacking(model: Model, served: Model | None, log: EventLog, state: State) -> Changes:
+    tag = model.tags.get(TAG, {})
+    included = tag["position"] if tag.get("name") == log.name else 0
+    items = _new_descriptions(model, logged_items(log, included), state.position)
+    if not len(model.users):  # fitted on Spark: all of the log stays beside it
+        return Changes(_EVENT_SCHEMA.to_frame(), items.clear(), [], 0)
+
+    events = _logged_events(log, 0)
+    lacks = events["position"] > included
+    if served and len(events):
+        lacks &= ~_also_in(model, served, events, state.position)
+    # A file may hold a forgotten user's old events again. Only what they posted since is kept.
+    forget = log.forgotten_among(model.users, 0)
+    events = events.filter(lacks | events["user"].is_in(forget))
+    return Changes(events, items, forget, max(state.head, included))
+
+
+def _also_in(model: Model, served: Model, logged: pl.DataFrame, position: int) -> pl.Series:
+    """Which logged events `model` holds, as one fitted on the shop's own export would.
+
+    It holds as many of a kind as it has beyond those that `served` had from outside the log.
+    """
+
+    def count(holder: Model, name: str) -> pl.DataFrame:
+        events = holder.events.join(logged, on="user", how="semi")
+        return _completed([events]).group_by(_SAME_EVENT).len(name).cast({name: pl.Int64})
+
+    table = logged
+    for counts in (count(model, "new"), count(served, "old")):
+        table = table.join(counts, _SAME_EVENT, "left", nulls_equal=True, maintain_order="left")
+    folded = (pl.col("position") <= position).sum().over(_SAME_EVENT)
+    outside = (pl.col("old").fill_null(0) - folded).clip(0)
+    turn = pl.int_range(pl.len()).over(_SAME_EVENT)
+    return table.select(turn < pl.col("new").fill_null(0) - outside).to_series()
+
+
+def _logged_events(log: EventLog, after: int) -> pl.DataFrame:
+    return _completed(pl.DataFrame(rows, _EVENT_SCHEMA, orient="row") for rows in log.events(after))
+
+
+def _completed(tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    events = pl.concat([_EVENT_SCHEMA.to_frame(), *tables], how="diagonal")
+    return events.with_columns(pl.col(name).fill_null(plain) for name, plain in _PLAIN.items())
+
+
+def _new_descriptions(model: Model, logged: pl.DataFrame, served_at: int) -> pl.DataFrame:
+    """Logged items that `model` lacks or describes otherwise. Old posts only fill its blanks."""
+    known = model.items.with_columns(
+        categories=pl.when(pl.col("categories").list.len() > 0).then("categories")
+    )
+    recent = pl.col("position") > served_at
+    merged = logged.join(known, on="item", how="left", suffix="_held").select(
+        "item",
+        *(
+            pl.coalesce(pl.when(recent).then(name), f"{name}_held", name).alias(name)
+            for name in ("title", "categories")
+        ),
+    )
+    merged = merged.with_columns(pl.col("categories").fill_null([]).list.unique().list.sort())
+    return merged.join(model.items, on=ITEM_SCHEMA.names(), how="anti", nulls_equal=True)
+
+
+def _folded(model: Model, changes: Changes) -> Model:
+    events, forget = changes.events, changes.forget
+    if events["user"].is_in(forget).any():  # they have come back: their new events must stay
+        model, forget = model.update(forget=forget), []
+    used = [name for name in DETAILS if events[name].ne_missing(_PLAIN.get(name)).any()]
+    return model.update(
+        Data.from_tables(events.select("user", "item", *used)) if len(events) else None,
+        changes.items if len(changes.items) else None,
+        forget=forget,
+    )
+
+
+def _serve_next(
+    folder: Folder,
+    log: EventLog,
+    model: Model,
+    changes: Changes,
+    source: str | None,
+    warm: bool,
+    copied: bool = False,
+) -> None:
+    """The last step alone changes what is served, so a crash before it changes nothing."""
+    generation = log.state().generation + 1
+    copy = folder.copy(generation)
+    if changes.any or not copied:
+        model = _folded(model, changes) if changes.any else model
+        model.with_tags(**{TAG: {"name": log.name, "position": changes.position}}).save(copy)
+    if warm:  # proves that it answers, and compiles here what the workers will need
+        warm_up(load(copy))
+    if changes.any:
+        with suppress(_Replaced):  # that file is adopted next, and the log folded into it
+            source = _publish(copy, folder.model, source)
+    with log.transaction():
+        head = max(log.state().head, changes.position)  # a log restored from a backup is behind
+        log.set(generation=generation, position=changes.position, head=head)
+        log.set(source=source, swapped=time.time())
+    log.scrub()
+
+
+def _publish(copy: Path, path: Path, expected: str | None) -> str:
+    """Put `copy` in the place of the user's file, if that is still as expected."""
+    with replacing(path) as draft:
+        shutil.copyfile(copy, draft)
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())  # now, so that the check comes right before the rename
+        written = signature(draft)
+        if signature(path) != expected:
+            raise _Replaced
+    return written
+
+
+def _in_words(changes: Changes) -> str:
+    return (
+        f"{len(changes.events):,} events and {len(changes.items):,} items from the log, "
+        f"less {len(changes.forget):,} forgotten users"
+    )

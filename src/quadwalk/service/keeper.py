@@ -1,0 +1,143 @@
+"""Deciding when the served model changes. The work is done in a process of its own."""
+
+import multiprocessing
+import os
+import signal
+import sqlite3
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Literal
+
+from quadwalk.errors import QuadwalkError
+from quadwalk.progress import log
+from quadwalk.service.eventlog import EventLog
+from quadwalk.service.folder import Folder, signature
+
+Job = Literal["start", "reload", "refit"]
+
+_POLL = 0.25  # seconds
+_FAILED = {"start": "Loading the model", "reload": "Loading the model", "refit": "The refit"}
+
+
+class Keeper:
+    def __init__(self, folder: Folder, every: float, count: Callable[[str, str], None]) -> None:
+        """`every` is the seconds between refits, or 0; `count` hears of each job's outcome."""
+        self._folder, self._every, self._count = folder, every, count
+        self._log = EventLog(folder.log)
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._watch)
+        self._refused: str | None = None  # the signature of a file that could not be taken up
+        self._last_seen: str | None = None
+        self._last_tried = 0.0
+
+    def __enter__(self) -> None:
+        """Have a model ready for the workers: the user's file, or else the one served last."""
+        fault = self._run("start")
+        if fault and not self._folder.copy(self._log.state().generation).exists():
+            raise QuadwalkError(fault)
+        self._report("start", fault)
+        self._thread.start()
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        self._thread.join()
+        self._log.close()
+
+    def _watch(self) -> None:
+        while not self._stopping.wait(_POLL):
+            with suppress(sqlite3.Error):  # as on a full disk, which the workers report
+                self._look()
+
+    def _look(self) -> None:
+        state, seen = self._log.state(), signature(self._folder.model)
+        settled, self._last_seen = seen == self._last_seen, seen
+        overdue = 0 < self._every < time.time() - max(state.swapped, self._last_tried)
+        due = state.refit_wanted or (overdue and state.head > state.position)
+        if seen != state.source and (due or seen != self._refused):
+            if not settled:
+                return  # it may still be being copied
+            self._do("reload")
+        if due:
+            self._last_tried = time.time()
+            self._do("refit")
+
+    def _do(self, job: Job) -> None:
+        self._log.set(refitting=1, **({"refit_wanted": 0} if job == "refit" else {}))
+        fault = self._run(job)
+        if not self._stopping.is_set():
+            self._report(job, fault)
+
+    def _run(self, job: Job) -> str | None:
+        """Do a job, and return what went wrong."""
+        before = signature(self._folder.model)
+        spawn = multiprocessing.get_context("spawn")
+        answers, answer = spawn.Pipe(duplex=False)
+        process = spawn.Process(target=_work, args=(job, self._folder, answer))
+        process.start()
+        answer.close()
+        note, fault = None, None
+        try:
+            while not (answers.poll(_POLL) or self._stopping.is_set()):
+                pass
+            if answers.poll():
+                note, fault = answers.recv()
+        except EOFError:
+            process.join()
+            fault = f"its process ended with code {process.exitcode}; is memory short?"
+        finally:
+            process.terminate()
+            process.join()
+            answers.close()
+        if note:
+            log.info(note)
+        if job != "refit":
+            self._refused = before if fault else None
+        with suppress(OSError):  # some systems keep a file until the workers let go of it
+            self._folder.drop_copies_except(self._log.state().generation)
+        return fault
+
+    def _report(self, job: Job, fault: str | None) -> None:
+        if fault:
+            fault = f"{_FAILED[job]} failed, so the previous model stays in service: {fault}"
+            log.error(fault)
+        if fault or job != "start":
+            self._count("refit" if job == "refit" else "reload", "failed" if fault else "done")
+        if not fault and self._refused:
+            fault = self._log.state().error  # the user's file is still unusable
+        with suppress(sqlite3.Error):
+            self._log.set(refitting=0, error=fault)
+
+
+def leave_with_parent() -> None:
+    """End this process when the one that started it ends, however abruptly."""
+
+    def wait() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()
+
+
+def _work(job: Job, folder: Folder, answer: Connection) -> None:
+    leave_with_parent()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to act on
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # unwinding removes half-written files
+    if job != "start" and hasattr(os, "nice"):
+        os.nice(10)  # lists come first
+    log.disabled = True
+    note, fault = None, None
+    try:
+        from quadwalk.service.folding import adopt, refit
+
+        note = refit(folder) if job == "refit" else adopt(folder, warm=job == "reload")
+    except (QuadwalkError, OSError, sqlite3.Error) as error:
+        fault = str(error)
+    except Exception as error:
+        fault = repr(error)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    answer.send((note, fault))

@@ -1,0 +1,10 @@
+"""The most that one request may hold. docs/serving.md states each."""
+
+BODY = 2 * 1024 * 1024  # bytes
+K = 1000
+HISTORY = 5000  # events posted with a question, and logged events read for a user between refits
+BATCH = 5000  # events or items in one write
+IDS = 50_000  # in a filter, or hidden or shown at once
+CATEGORIES = 100  # of an item, or in a filter
+TEXT = 1000  # characters in an id, a title or a category
+CLOCK_SKEW = 86_400  # seconds that an event's time may lie ahead

@@ -1,0 +1,74 @@
+"""Prometheus metrics, summed over the processes through files in PROMETHEUS_MULTIPROC_DIR.
+
+Every series is made at the start: making one later would need room on a disk that may be full.
+"""
+
+import time
+from collections.abc import Callable, Iterable
+from types import SimpleNamespace
+
+from prometheus_client import Counter, Histogram, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.multiprocess import MultiProcessCollector
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from quadwalk.service.eventlog import State
+
+_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
+_OTHER = "other"
+
+
+def swap_counter() -> Callable[[str, str], None]:
+    about = "Refits, and reloads of a replaced model file."
+    swaps = Counter("quadwalk_swaps", about, ["kind", "outcome"], registry=None)
+    for kind in ("refit", "reload"):
+        for outcome in ("done", "failed"):
+            swaps.labels(kind, outcome)
+    return lambda kind, outcome: swaps.labels(kind, outcome).inc()
+
+
+class Measured:
+    """Counts and times requests by the path of their route, which holds no id."""
+
+    def __init__(self, app: ASGIApp, paths: Iterable[str]) -> None:
+        self._app = app
+        counts = Counter("quadwalk_requests", "Requests.", ["route", "status"], registry=None)
+        times = Histogram(
+            "quadwalk_request_seconds",
+            "Time to answer.",
+            ["route"],
+            buckets=_BUCKETS,
+            registry=None,
+        )
+        self._series = {
+            path: (times.labels(path), {n: counts.labels(path, f"{n}xx") for n in (2, 3, 4, 5)})
+            for path in (*paths, _OTHER)
+        }
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started = time.perf_counter()
+
+        async def send_and_count(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                path = getattr(scope.get("route"), "path_format", _OTHER)
+                times, counts = self._series.get(path) or self._series[_OTHER]
+                times.observe(time.perf_counter() - started)
+                counts[message["status"] // 100].inc()
+            await send(message)
+
+        await self._app(scope, receive, send_and_count)
+
+
+def exposition(state: State) -> bytes:
+    gauges = {
+        "log_position": ("Changes written to the event log.", state.head),
+        "log_pending": ("Changes that await a refit.", state.head - state.position),
+        "model_generation": ("Models served so far.", state.generation),
+        "model_swapped_timestamp_seconds": ("When the model last changed.", state.swapped),
+        "refit_running": ("1 during a refit or reload.", state.refitting),
+        "refit_failing": ("1 if the last refit or reload failed.", state.error is not None),
+    }
+    families = [GaugeMetricFamily(f"quadwalk_{name}", *rest) for name, rest in gauges.items()]
+
+    counted = MultiProcessCollector(None)
+    return generate_latest(SimpleNamespace(collect=lambda: [*counted.collect(), *families]))
