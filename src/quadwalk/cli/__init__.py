@@ -2,21 +2,23 @@
 
 import atexit
 import gc
+import sys
 
 import typer
 
-from quadwalk.cli import asking, fitting
-from quadwalk.cli.terminal import reporting
+from quadwalk.cli import asking, demo, evaluating, fitting, serving
+from quadwalk.cli.terminal import reporting, say
+from quadwalk.errors import QuadwalkError
 
 app = typer.Typer(
     help="Recommendations with reasons, from a file of who bought or rated what.",
     epilog="Start with: quadwalk demo",
-    no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
+    demo.demo,
     fitting.fit,
     asking.recommend,
     asking.predict,
@@ -25,13 +27,30 @@ for command in (
     asking.explain,
     asking.info,
     fitting.update,
+    serving.serve,
+    evaluating.evaluate,
+    evaluating.reproduce,
 ):
     app.command()(command)
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command and return its exit status. A user's fault becomes one line."""
+    try:
+        with reporting():
+            return app(arguments or ["--help"], prog_name="quadwalk", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        say(f"Error: {error.format_message()} (see --help)")
+        return error.exit_code
+    except (QuadwalkError, OSError) as error:
+        say(f"Error: {error}")
+    except MemoryError:
+        say("Error: out of memory")
+    return 1
 
 
 def main() -> None:
     # Collecting among the objects that imports create takes a fifth of a short command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    with reporting():
-        app()
+    sys.exit(run(sys.argv[1:]))

@@ -9,6 +9,7 @@ from typer import Argument, Option
 import quadwalk as qw
 from quadwalk.cli.options import EVENTS_HELP, Events, Items, ModelPath, Repeats, Sets, assignments
 from quadwalk.cli.reading import with_read_options
+from quadwalk.cli.serving import forget_posted
 from quadwalk.cli.terminal import say
 from quadwalk.errors import QuadwalkError
 
@@ -77,5 +78,8 @@ def update(
     from quadwalk.io.modelfile import locked
 
     with locked(model):
-        qw.load(model).update(events, items, forget=forget, **read_options).save(model)
+        updated = qw.load(model).update(events, items, forget=forget, **read_options)
+        if forget:
+            forget_posted(model, forget)
+        updated.save(model)
     say(f"Updated {model}")

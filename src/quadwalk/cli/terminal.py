@@ -6,7 +6,7 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -92,6 +92,8 @@ def output(blocks: Iterable["pl.DataFrame"], path: Path | None = None) -> None:
         shown.append(block)
         if sum(map(len, shown)) > _TERMINAL_ROWS:
             break
+    if isinstance(blocks, Generator):
+        blocks.close()  # or its progress bar would draw over the table
     table = pl.concat(shown)
     show(table.head(_TERMINAL_ROWS))
     if len(table) > _TERMINAL_ROWS:

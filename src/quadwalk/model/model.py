@@ -20,7 +20,7 @@ from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import in_parallel, spans
 from quadwalk.methods import DEFAULT_METHOD, find_method
 from quadwalk.model.lists import topped_up
-from quadwalk.model.names import UNKNOWN, Names, as_ids, few
+from quadwalk.model.names import UNKNOWN, Names, few
 from quadwalk.model.predictions import predict_pairs
 from quadwalk.model.reasons import explanation
 from quadwalk.model.results import list_columns, list_table
@@ -118,7 +118,7 @@ class Model:
             state.require_events("list for everyone")
             ids, numbers = state.users.ids, np.arange(len(state.users))
         else:
-            asked = list(dict.fromkeys(as_ids(users)))
+            asked = list(dict.fromkeys(state.users.spell(users)))
             ids, numbers = pl.Series("user", asked, pl.String), state.users.find(asked)
             if not visit and (strangers := state.users.strangers(asked)):
                 log.info(f"Unknown users get popular items: {few(strangers)}")
@@ -140,7 +140,7 @@ class Model:
 
     def rank(self, user: Any, candidates: Any, *, history: Any = None) -> pl.DataFrame:
         """The eligible ones among `candidates`, best first."""
-        ids = listed(candidates)
+        ids = listed(self._state, candidates)
         return self.recommend_for(history, max(len(ids), 1), user=user, only=ids)
 
     def similar(self, item: Any, k: int = 10, **filters: Unpack[Filters]) -> pl.DataFrame:
@@ -155,7 +155,10 @@ class Model:
 
     def predict(self, pairs: Any, *, history: Any = None) -> pl.DataFrame:
         """A rating for each (user, item), in order: user, item, rating, source."""
-        return predict_pairs(self._state, read_pairs(pairs), parse_visit(self._state, history))
+        state = self._state
+        # The events' column names may serve here too, but their numbers would mislead.
+        named = {n: v for n, v in state.reading.get("options", {}).items() if not str(v).isdigit()}
+        return predict_pairs(state, read_pairs(pairs, usual=named), parse_visit(state, history))
 
     def profile(self, user: Any = None, *, history: Any = None) -> pl.DataFrame:
         """The user's categories, largest first: category, share."""
@@ -191,9 +194,7 @@ class Model:
     ) -> "Model":
         """The model that a fit on the old and new data gives, without the users in `forget`."""
         state, method = self._state, self._state.recommender
-        data = updated_data(
-            state, events, items, [] if forget is None else as_ids(forget), read_options
-        )
+        data = updated_data(state, events, items, state.users.spell(forget), read_options)
         settings = method.settings.model_dump()
         fresh = fit(data, method.name, repeats=method.catalogue.repeats, **settings)
         return Model(replace(fresh._state, tags=state.tags, hidden=state.hidden))
@@ -204,7 +205,7 @@ class Model:
 
     def with_hidden(self, items: Any) -> "Model":
         """The same model, keeping just these items out of every list. Saving does not keep them."""
-        return Model(self._state.with_hidden(listed(items)))
+        return Model(self._state.with_hidden(listed(self._state, items)))
 
     def with_tags(self, /, **tags: Any) -> "Model":
         """The same model with these notes added to `tags`."""

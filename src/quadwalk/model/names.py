@@ -13,13 +13,6 @@ from quadwalk.io import as_id
 UNKNOWN = -1
 
 
-def as_ids(given: Any) -> list[str]:
-    """One id, or any collection of them, as a list of text."""
-    if isinstance(given, str | bytes) or not hasattr(given, "__iter__"):
-        return [as_id(given)]
-    return [as_id(value) for value in given]
-
-
 def is_table(given: Any) -> bool:
     return hasattr(given, "__fspath__") or hasattr(given, "columns")
 
@@ -46,6 +39,16 @@ class Names:
     def __contains__(self, name: str) -> bool:
         return name in self.numbers
 
+    def spell(self, given: Any) -> list[str]:
+        """No id, one, or any collection of them, as a list of text."""
+        if given is None:
+            return []
+        if isinstance(given, str | bytes) or not hasattr(given, "__iter__"):
+            given = [given]
+        known = self.numbers
+        values = given.to_pylist() if hasattr(given, "to_pylist") else given
+        return [name if type(name) is str and name in known else as_id(name) for name in values]
+
     def find(self, names: list[str]) -> np.ndarray:
         """Each name's number, or UNKNOWN."""
         number = self.numbers.get
@@ -57,7 +60,7 @@ class Names:
         return [name for name in names if name not in known]
 
     def require(self, name: Any, suggest: bool = False) -> int:
-        text = as_id(name)
+        (text,) = self.spell([name])
         if text not in self.numbers:
             raise unknown(self.ids.name, text, self.numbers if suggest else ())
         return self.numbers[text]

@@ -8,7 +8,7 @@ import numpy as np
 
 from quadwalk.errors import QuadwalkError, unknown
 from quadwalk.io import read_ids
-from quadwalk.model.names import UNKNOWN, as_ids, few, is_table
+from quadwalk.model.names import UNKNOWN, few, is_table
 from quadwalk.model.state import State
 from quadwalk.progress import log
 
@@ -41,21 +41,19 @@ class Request(NamedTuple):
         for name in rules:
             if name not in allowed.__annotations__:
                 raise unknown("rule", name, allowed.__annotations__)
-        viewing = listed(rules.get("viewing"))
+        viewing = listed(state, rules.get("viewing"))
         return Request(
             check_k(k, state),
-            _gate(state, rules, shut=listed(rules.get("exclude")) + viewing),
+            _gate(state, rules, shut=listed(state, rules.get("exclude")) + viewing),
             viewing,
             _check_calibration(rules.get("calibration")),
             bool(rules.get("reasons")),
         )
 
 
-def listed(items: Any) -> list[str]:
+def listed(state: State, items: Any) -> list[str]:
     """The ids in a collection, a table or a file."""
-    if items is None:
-        return []
-    return read_ids(items) if is_table(items) else as_ids(items)
+    return read_ids(items) if is_table(items) else state.items.spell(items)
 
 
 def check_k(k: int, state: State) -> int:
@@ -72,13 +70,13 @@ def _check_calibration(pull: float | None) -> float:
 
 def _gate(state: State, rules: Mapping[str, Any], shut: list[str]) -> np.ndarray:
     gate = state.everything
-    if rules.get("categories") is not None and (names := as_ids(rules["categories"])):
+    if names := state.categories.spell(rules.get("categories")):
         if not len(state.categories):
             raise QuadwalkError("this model has no categories; fit it with an items file")
         wanted = np.array([state.categories.require(name, suggest=True) for name in names])
         gate = _narrowed(gate, state.members.take(wanted).indices)
     if rules.get("only") is not None:
-        ids = listed(rules["only"])
+        ids = listed(state, rules["only"])
         if strangers := state.items.strangers(ids):
             log.warning(f"Allowed items that the model does not know: {few(strangers)}")
         gate = _narrowed(gate, _known(state, ids))

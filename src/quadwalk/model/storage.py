@@ -85,7 +85,8 @@ def _assemble(header: Header, arrays: dict[str, np.ndarray]) -> State:
     _insist(len(items) and not any(t.to_series().has_nulls() for t in (users, items, known)), "ids")
     names, categories = number_categories(items, known["category"])
     _check_rows("categories", categories.indptr, categories.indices, len(items), len(names))
-    _insist(isinstance(header.reading.get("options", {}), dict), "reading")
+    for name in ("options", "columns", "item_columns"):
+        _insist(isinstance(header.reading.get(name, {}), dict), "reading")
     kind = find_method(header.method)
     sizes = {"items": len(items), "categories": len(names)}
     tables = _tables(kind.shapes | _ITEM_FACTS, sizes, header.widths, arrays)

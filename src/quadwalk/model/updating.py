@@ -21,23 +21,49 @@ def updated_data(
     """What reading the old and the new together would give, less the users in `forget`."""
     state.require_events("be updated")
     table, described = state.to_data().events, state.item_table
-    stored = state.reading.get("options", {})
+    usual = _usual(state.reading)
     if events is not None:
-        new = events if isinstance(events, Data) else read(events, **_usual(stored) | options)
-        table = pl.concat([table, new.events], how="diagonal")
-        table = table.with_columns(
-            pl.col(name).fill_null(plain) for name, plain in _PLAIN.items() if name in table.columns
-        )
-        described = _merged(described, new.items)
+        new = events if isinstance(events, Data) else read(events, usual=usual, **options)
+        table = _joined(table, new.events)
+        if isinstance(events, Data) or "item_columns" in new.reading:
+            described = _merged(new.items, described)
+        elif "item_columns" not in state.reading:  # the events describe their own items
+            described = _merged(described, new.items)
     if forget:
         table, described = _without(forget, table, described)
     if items is not None:
-        described = _merged(read_items(items, **_usual(stored) | options), described)
+        described = _merged(read_items(items, usual=usual, **options), described)
     return Data.from_tables(table, described, state.reading)
 
 
-def _usual(stored: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in stored.items() if name not in _ONE_OFF}
+def _usual(reading: Mapping[str, Any]) -> dict[str, Any]:
+    """How the first files were read. Columns go by the names found then, not by their numbers."""
+    options = {n: value for n, value in reading.get("options", {}).items() if n not in _ONE_OFF}
+    # A day's file is too short to tell ratings from quantities as the first one could.
+    columns = dict(reading.get("columns", {}))
+    if columns.pop("clock", None):  # naming the date's column would lose the time of day
+        del columns["time"]
+    for role, found in reading.get("item_columns", {}).items():
+        if found and (option := "items_id" if role == "item" else role) in options:
+            columns[option] = found
+    return options | columns
+
+
+def _joined(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
+    if "rating" in old.columns and "rating" in new.columns:
+        # No time says that these ratings are the latest, so those they replace are cleared.
+        rated = new.filter(pl.col("rating").is_not_null())
+        undated = rated.filter(pl.col("time").is_null()) if "time" in new.columns else rated
+        if len(undated):
+            pair = pl.struct("user", "item")
+            replaced = pair.is_in(undated.select(pair).to_series().implode())
+            old = old.with_columns(pl.when(~replaced).then("rating"))
+    if "time" in old.columns and "time" not in new.columns:
+        log.warning("The new events have no times, so they count as older than the stored ones")
+    table = pl.concat([old, new], how="diagonal")
+    return table.with_columns(
+        pl.col(name).fill_null(plain) for name, plain in _PLAIN.items() if name in table.columns
+    )
 
 
 def _merged(preferred: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:

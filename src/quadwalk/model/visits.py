@@ -13,7 +13,7 @@ from quadwalk.graph.events import BLANKS
 from quadwalk.io import read_history
 from quadwalk.kernels.events import CART, PURCHASE, VIEW
 from quadwalk.kernels.sparse import offsets
-from quadwalk.model.names import UNKNOWN, as_ids, few, is_table
+from quadwalk.model.names import UNKNOWN, few, is_table
 from quadwalk.model.state import State
 from quadwalk.progress import log
 
@@ -36,7 +36,7 @@ def parse_visit(state: State, history: Any = None, viewing: Sequence[str] = ()) 
     given = [record.get("item") for record in records]
     if None in given:
         raise QuadwalkError("every event of a history needs an item")
-    ids, named = as_ids(given), set().union(*records)
+    ids, named = state.items.spell(given), set().union(*records)
     details = {name: _column(records, name) for name in BLANKS if name in named}
     details["time"] = _dated(details.get("time"), len(ids), state.latest)
 

@@ -1,0 +1,102 @@
+"""How `update` reads new files and joins them to what a model holds."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import quadwalk as qw
+
+CANONICAL = pl.DataFrame({"user": ["NA"], "item": ["c"], "rating": [4.0], "time": [1.5]})
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def saved(name, text):
+    Path(name).write_text(text)
+    return name
+
+
+def fitted(events, items=None, **options):
+    qw.fit(qw.read(events, items, **options), "cwqg").save("model.qw")
+    return qw.load("model.qw")
+
+
+@pytest.mark.parametrize(
+    ("head", "first", "second", "options"),
+    [
+        (
+            "who;what;mark;when\n",
+            "u;a;5;13/01/2024\nv;b;0;14/01/2024\n",
+            "w;a;0;01/02/2024\nu;a;2;02/02/2024\n",
+            {"user": "who", "item": "what", "rating": "mark", "time": "when"}
+            | {"unrated": 0, "dates": "day-first"},
+        ),
+        ("", "a,u,5\nb,v,3\n", "a,w,1\nb,w,2\n", {"user": 2, "item": 1}),
+        ("", "1,1,1\n1,2,2\n2,1,300\n", "3,1,2\n3,2,3\n", {}),
+        (
+            "customer,sku,date,time\n",
+            "u,a,2024-01-01,10:00\nv,b,2024-01-02,11:00\n",
+            "u,b,2024-01-03,12:30\n",
+            {},
+        ),
+        ("customer,sku,description,category\n", "u,a,Apple,Fruit\n", "v,b,Bun,Bakery\n", {}),
+        ("user,item,quantity\n", "u,a,2\nu,b,1\nv,a,1\n", "u,a,-2\n", {}),
+    ],
+)
+def test_a_new_file_is_read_as_the_first_was(head, first, second, options):
+    model = fitted(saved("first.csv", head + first), **options)
+    updated = model.update(saved("second.csv", head + second))
+    whole = fitted(saved("all.csv", head + first + second), **options)
+    assert updated.events.equals(whole.events) and updated.items.equals(whole.items)
+    assert updated.recommend().equals(whole.recommend())
+
+
+@pytest.mark.parametrize("options", [{"user": "who", "item": "what"}, {"user": 2, "item": 1}])
+def test_a_canonical_table_is_taken_whatever_the_first_columns_were(options):
+    items = saved("items.csv", "kind,label,code\nFruit,Apple,a\n")
+    events = saved("first.csv", "what,who\na,u\n")
+    model = fitted(events, items, items_id=3, title=2, categories="1", **options)
+    new = pl.DataFrame({"item": ["c"], "title": ["Cod"], "categories": [["Fish"]]})
+    for given in (CANONICAL, qw.read(CANONICAL)):
+        updated = model.update(given, new)
+        assert updated.events.row(0) == CANONICAL.row(0)
+        assert updated.items.rows() == [("a", "Apple", ["Fruit"]), ("c", "Cod", ["Fish"])]
+
+
+def test_a_stored_query_is_not_run_again():
+    with closing(sqlite3.connect("shop.db")) as database:
+        database.executescript("create table t (user, item); insert into t values ('u', 'a')")
+    model = fitted("sqlite:///shop.db", query="select * from t")
+    assert len(model.update(saved("new.csv", "user,item\nv,a\n")).events) == 2
+    newer = model.update("sqlite:///shop.db", query="select 'w' as user, item from t")
+    assert newer.users.to_list() == ["u", "w"]
+
+
+def test_pairs_may_use_the_first_files_column_names():
+    events = saved("first.csv", "what,who,rating\na,u,3\n")
+    assert fitted(events, user="who", item="what").predict(events).row(0)[:3] == ("u", "a", 3)
+
+
+def test_a_new_rating_with_no_time_is_the_latest(make_data):
+    model = qw.fit(make_data([("u", "a", 5), ("u", "b", 4), ("v", "a", 5)], "rating"), "cwqg")
+    updated = model.update(make_data([("u", "a", 1), ("u", "b", None)], "rating"))
+    assert updated.history("u")["rating"].to_list() == [1, 4]
+    assert updated.history("v")["rating"].to_list() == [5]
+
+
+def test_a_new_items_table_replaces_only_what_it_has(make_data):
+    model = qw.fit(make_data([("u", "a"), ("u", "b")], categories={"a": "X", "b": "Y"}), "cwqg")
+    model = model.update(items=pl.DataFrame({"item": ["a", "c"], "title": ["Apple", "Cod"]}))
+    model = model.update(items=pl.DataFrame({"item": ["a"], "categories": ["Z"]}))
+    assert model.items.rows() == [("a", "Apple", ["Z"]), ("b", None, ["Y"]), ("c", "Cod", [])]
+
+
+def test_settings_repeats_and_hidden_items_are_kept(data):
+    model = qw.fit(data, "rp3beta", beta=1, repeats=True).with_hidden(["1", "2"])
+    assert model.update().recommend(k=150).equals(model.recommend(k=150))
