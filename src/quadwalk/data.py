@@ -14,7 +14,9 @@ DETAILS: dict[str, pl.DataType] = {
     "quantity": pl.Float32(),  # units or plays, never null; negative for a refund
     "type": pl.Enum(["purchase", "cart", "view"]),  # never null
 }
-ITEM_SCHEMA = pl.Schema({"item": pl.String, "title": pl.String, "categories": pl.List(pl.String)})
+ITEM_SCHEMA = pl.Schema(
+    {"item": pl.String(), "title": pl.String(), "categories": pl.List(pl.String)}
+)
 
 
 @dataclass(frozen=True)

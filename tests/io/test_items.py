@@ -16,7 +16,8 @@ LAYOUTS = {
     "several columns": "sku,name,department,brand,size\n1,Tea,Drinks,Hot,9\n2,Cola,Drinks,,8\n",
     "flags": "sku,name,Drinks,Hot,price\n1,Tea,1,yes,3\n2,Cola,1,,4\n",
     "no header": "1::Tea::Hot|Drinks\n2::Cola::Drinks\n",
-    "json": '{"id":1,"title":"Tea","tags":["Hot","Drinks"]}\n{"id":2,"title":"Cola","tags":["Drinks"]}',
+    "json": '{"id":1,"title":"Tea","tags":["Hot","Drinks"]}\n'
+    '{"id":2,"title":"Cola","tags":["Drinks"]}',
 }
 
 

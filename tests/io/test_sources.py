@@ -120,6 +120,17 @@ def test_two_sheets_that_could_serve_are_asked_about(workbook, refusal):
     assert io.read_events(path, sheet="Jan").rows() == [("1", "2", 3)]
 
 
+def test_a_formula_that_failed_is_no_missing_rating(tmp_path, refusal):
+    with xlsxwriter.Workbook(path := tmp_path / "shop.xlsx") as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate([["user", "item", "rating"], [1, 2], [1, 3]], start=2):
+            sheet.write_row(number, 1, row)
+        sheet.write_formula(3, 3, "=NA()", None, "#N/A")
+        sheet.write_formula(4, 3, "=1/0", None, "#DIV/0!")
+        book.add_worksheet("Empty")
+    assert "row 5: '#ERROR!' in column 'rating'" in refusal(io.read, path)
+
+
 def test_a_folder_gives_its_events_and_items(tmp_path, save, refusal):
     assert "no tables" in refusal(io.read, tmp_path)
     save("1::1::5::978300760\n", "ratings.dat")

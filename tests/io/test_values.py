@@ -53,6 +53,13 @@ def test_ids_that_have_lost_digits_are_refused(rows, refusal):
     assert "lost digits" in refusal(io.read, pl.DataFrame({"user": [1e17], "item": [1]}))
 
 
+def test_ids_lose_a_spreadsheets_number_format(rows):
+    assert rows("user;item\n17,850;1\u00a0200\n\uff10\uff17;1\n#REF!;1\n-;1\n") == [
+        ("17850", "1200"),
+        ("07", "1"),
+    ]
+
+
 def test_rows_with_no_user_or_item_are_skipped_and_counted(save):
     data = io.read(save("user,item,rating\n1,a,5\n,b,x\nNULL,c,1\n2, ,1\n"))
     assert data.events.rows() == [("1", "a", 5)]
@@ -82,6 +89,8 @@ def test_a_bad_rating_is_refused_with_its_line(values, refusal, cell):
 
 def test_a_number_with_two_meanings_is_asked_about(values, refusal):
     assert "--decimal" in refusal(values, "quantity", ["1,234", "2"])
+    assert "--decimal" in refusal(values, "quantity", ["1.200", "2"])
+    assert values("quantity", ["1.000", "2.500"]) == [1, 2.5]
     assert values("quantity", ["1,234"], decimal="point") == [1234]
     assert values("quantity", ["1.234"], decimal="comma") == [1234]
 
@@ -136,6 +145,11 @@ def test_small_numbers_only_order_events(values):
 def test_one_date_settles_the_order_of_all(values):
     assert values("date", ["01/02/2024", "13/02/2024"])[0] == seconds(2024, 2, 1)
     assert values("date", ["01/02/2024", "02/13/2024"])[0] == seconds(2024, 1, 2)
+
+
+def test_the_order_of_dates_is_kept_for_later_files(save, rows):
+    usual = io.read(save("user,item,date\n1,2,31/01/2024\n")).reading["options"]
+    assert rows("user,item,date\n1,2,01/02/2024\n", usual=usual)[0][2] == seconds(2024, 2, 1)
 
 
 def test_dates_with_two_meanings_are_asked_about(values, refusal):

@@ -9,7 +9,7 @@ from quadwalk.data import DETAILS, Ids
 from quadwalk.io.columns import event_columns
 from quadwalk.io.ids import read_id_column
 from quadwalk.io.kinds import read_kinds
-from quadwalk.io.numbers import read_amounts
+from quadwalk.io.numbers import read_amounts, read_quantities
 from quadwalk.io.options import ReadOptions
 from quadwalk.io.table import Column, Table
 from quadwalk.io.times import read_clocks, read_times
@@ -87,7 +87,7 @@ def _read_details(
 ) -> dict[str, pl.Series]:
     details = {}
     if "quantity" in cells:
-        quantities = read_amounts(cells["quantity"].only(rows.kept), options)
+        quantities = read_quantities(cells["quantity"].only(rows.kept), options)
         if quantities.count():
             details["quantity"] = quantities.fill_null(1.0)
             rows.skip(quantities == 0, "with a quantity of zero")

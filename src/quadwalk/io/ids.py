@@ -15,8 +15,10 @@ from quadwalk.io.table import BLANKS, Column
 
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.00?")
 _EXPONENT = re.compile(r"[1-9](?:[.,]([0-9]{1,30}))?[eE]\+([0-9]{2})")
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:[,\xa0\u202f][0-9]{3})+")
+_FAILED = re.compile(r"#(?:REF!|VALUE!|DIV/0!|NAME\?|NUM!|ERROR!)")  # a formula that gave no id
 # Every id that cleaning could change or refuse. The others never reach Python.
-_UNUSUAL = r"""[^ -~]|^ | $|\.00?$|[eE]\+|'|^="""
+_UNUSUAL = r"""[^ -~]|^ | $|\.00?$|[eE]\+|'|^[=#]|,[0-9]{3}$"""
 
 
 def as_id(value: Any) -> str:
@@ -69,4 +71,6 @@ def _from_export(label: str) -> str | None:
             raise ValueError("was rounded by a spreadsheet; export the ids as text")
         value = Decimal(text.replace(",", "."))
         return str(int(value)) if value == int(value) else text
-    return None if text in BLANKS else text
+    if _GROUPED.fullmatch(text) or text.isdecimal():  # also digits typed in full width
+        return "".join(str(int(digit)) for digit in text if digit.isdecimal())
+    return None if text in BLANKS or _FAILED.fullmatch(text) else text

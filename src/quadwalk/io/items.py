@@ -15,7 +15,10 @@ from quadwalk.io.options import ReadOptions
 from quadwalk.io.table import Table
 
 # MovieLens 100k's u.item has no header, and ends in one flag for each genre.
-_MOVIELENS_100K = ["item", "title", "released", "on_video", "url", "unknown", "Action", "Adventure", "Animation", "Children's", "Comedy", "Crime", "Documentary", "Drama", "Fantasy", "Film-Noir", "Horror", "Musical", "Mystery", "Romance", "Sci-Fi", "Thriller", "War", "Western"]
+_MOVIELENS_100K = (
+    "item|title|released|on video|url|unknown|Action|Adventure|Animation|Children's|Comedy|Crime|"
+    "Documentary|Drama|Fantasy|Film-Noir|Horror|Musical|Mystery|Romance|Sci-Fi|Thriller|War|Western"
+)
 
 
 @dataclass(frozen=True)
@@ -55,17 +58,21 @@ def items_among_events(table: Table, events: Events, options: ReadOptions) -> It
         titles = [title] if (title := named(table, options.title, "title")) else []
     if not titles and not categories:
         return None
-    table = replace(table, frame=table.frame.select({*titles, *categories}).filter(events.kept))
     ids = events.ids["item"]
+    # An export repeats an item's description on each of its orders.
+    rows = table.frame.select(list(dict.fromkeys(titles + categories))).filter(events.kept)
+    rows = rows.with_columns(ids.codes.alias(code := events.columns["item"]))
+    rows = rows.group_by(pl.all()).len(count := f"{code} rows")
 
     def is_about_item(name: str) -> bool:  # unlike the title of a review, or a user's own tags
-        pairs = pl.DataFrame({"item": ids.codes, "value": table.frame[name]}).drop_nulls().unique()
-        return len(pairs) <= 1.5 * pairs["item"].n_unique()
+        pairs = rows.select(code, name).drop_nulls().unique()
+        return len(pairs) <= 1.5 * pairs[code].n_unique()
 
     title = next((name for name in titles if options.title or is_about_item(name)), None)
     categories = [name for name in categories if options.categories or is_about_item(name)]
-    columns = {"title": title, "categories": categories}
-    return Items(_describe(table, ids.text(), title, categories), columns)
+    items = ids.labels.gather(rows[code])
+    described = _describe(replace(table, frame=rows), items, title, categories, rows[count])
+    return Items(described, {"title": title, "categories": categories})
 
 
 def id_column(table: Table, options: ReadOptions, events_column: str | None = None) -> str:
@@ -85,8 +92,8 @@ def id_column(table: Table, options: ReadOptions, events_column: str | None = No
 
 def _name_by_place(table: Table) -> Table:
     frame = table.frame
-    if frame.width == len(_MOVIELENS_100K):
-        names = _MOVIELENS_100K
+    if frame.width == _MOVIELENS_100K.count("|") + 1:
+        names = _MOVIELENS_100K.split("|")
     elif frame.width == 2:
         second = table.column(frame.columns[1])
         repeats = second.cells.drop_nulls().is_duplicated().sum() * 10 > len(frame)
@@ -109,17 +116,25 @@ def _category_columns(
 
 
 def _describe(
-    table: Table, ids: pl.Series, title: str | None, categories: list[str]
+    table: Table,
+    ids: pl.Series,
+    title: str | None,
+    categories: list[str],
+    times: pl.Series | int = 1,
 ) -> pl.DataFrame:
-    """One row for each item: its commonest title, and the categories of all its rows."""
+    """One row for each item: its commonest title, and the categories of all its rows.
+
+    `times` is how many of the user's rows each row stands for.
+    """
     rows = ids.to_frame("item").with_columns(
-        title=table.column(title).labels() if title else pl.lit(None, pl.String)
+        title=table.column(title).labels() if title else pl.lit(None, pl.String),
+        times=times,
     )
     titles = (
         rows.drop_nulls()
         .group_by("item", "title")
-        .len()
-        .sort("len", "title", descending=[True, False])
+        .agg(pl.col("times").sum())
+        .sort("times", "title", descending=[True, False])
         .unique("item", keep="first")
     )
     pairs = [pl.DataFrame(schema={"item": pl.String, "categories": pl.String})]

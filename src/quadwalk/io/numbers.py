@@ -1,5 +1,7 @@
 """Numbers, with either decimal mark and with or without grouped thousands."""
 
+from typing import cast
+
 import polars as pl
 
 from quadwalk.io.options import ReadOptions, mention
@@ -8,19 +10,43 @@ from quadwalk.io.table import Column
 LARGEST = 1e9  # of a rating or a quantity: walks multiply them in single precision
 
 _MARKS = {"point": (".", ","), "comma": (",", ".")}  # the decimal mark, and the grouping one
+_TWO_WAYS = (
+    f"can be read in two ways; give the decimal mark, point or comma, as {mention('decimal')}"
+)
+
+
+def read_quantities(column: Column, options: ReadOptions) -> pl.Series:
+    """Unlike ratings, these reach the thousands: among whole numbers, 1.200 may be 1200."""
+    column = as_whole(column)
+    if column.cells.dtype == pl.String and column.table.is_text and not options.decimal:
+        text = column.text()
+        dotted = text.str.contains(r"^-?[1-9]\d{0,2}\.\d{3}$")
+        whole = text.str.contains(r"^-?\d{1,3}$")
+        if whole.any() and (dotted | whole).all():
+            column.refuse(dotted, _TWO_WAYS)
+    return read_amounts(column, options)
+
+
+def as_whole(column: Column) -> Column:
+    """The column as integers if it holds nothing else, which is twice as quick as floats."""
+    if column.cells.dtype != pl.String:
+        return column
+    whole = column.cells.cast(pl.Int64, strict=False)
+    return Column(whole, column.table) if whole.count() == column.cells.count() else column
 
 
 def read_amounts(column: Column, options: ReadOptions) -> pl.Series:
     """Ratings or quantities, null where a row has none."""
     values = read_numbers(column, options)
-    if not within(values, LARGEST):
+    if max(map(abs, extremes(values))) > LARGEST:
         column.refuse(values.is_infinite(), "is not a finite number")
         column.refuse(values.abs() > LARGEST, f"is beyond the limit of {LARGEST:,.0f} either way")
     return values
 
 
-def within(values: pl.Series, limit: float) -> bool:
-    return all(abs(end or 0) <= limit for end in (values.min(), values.max()))  # type: ignore[arg-type,operator]
+def extremes(values: pl.Series) -> tuple[float, float]:
+    """The least and the greatest value, or zeros if there is none."""
+    return cast(float, values.min() or 0.0), cast(float, values.max() or 0.0)
 
 
 def read_numbers(column: Column, options: ReadOptions) -> pl.Series:
@@ -38,8 +64,7 @@ def read_numbers(column: Column, options: ReadOptions) -> pl.Series:
     best, other = readings[0], readings[-1]
     column.refuse(best.is_null() & text.is_not_null(), "is not a number")
     if other.null_count() == best.null_count():
-        advice = f"say whether the decimal mark is a point or a comma with {mention('decimal')}"
-        column.refuse(best != other, f"can be read in two ways; {advice}")
+        column.refuse(best != other, _TWO_WAYS)
     return _without_nan(best)
 
 

@@ -38,6 +38,7 @@ def read(events: Any, items: Any = None, *, usual: Usual = None, **options: Any)
     if not found.kept.any():
         reasons = ", ".join(f"{rows:,} {reason}" for reason, rows in found.skipped.items())
         raise table.fault(f"no events: skipped all rows ({reasons})" if reasons else "no events")
+    given = table.settled | settings.model_dump(exclude_none=True)
     if items is None:
         described = items_among_events(table, found, fitted)
         facts = report_events(table, found, described)
@@ -47,7 +48,7 @@ def read(events: Any, items: Any = None, *, usual: Usual = None, **options: Any)
         described = read_item_table(table, fitted, found.columns["item"])
         facts |= report_items(table, described)
         _check_match(table, described, found)
-    reading = {"options": settings.model_dump(exclude_none=True), **facts}
+    reading = {"options": given, **facts}
     catalogue = described.frame if described else None
     return Data.from_ids(found.ids["user"], found.ids["item"], found.details, catalogue, reading)
 

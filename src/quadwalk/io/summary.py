@@ -7,6 +7,7 @@ import polars as pl
 
 from quadwalk.io.events import Events
 from quadwalk.io.items import Items
+from quadwalk.io.numbers import extremes
 from quadwalk.io.table import Table, listing
 from quadwalk.progress import log
 
@@ -22,7 +23,7 @@ def report_events(table: Table, events: Events, own_items: Items | None = None) 
     if "rating" in details:
         ratings = details["rating"]
         unrated = f" ({ratings.null_count():,} unrated)" if ratings.has_nulls() else ""
-        facts.append(f"ratings {ratings.min():g} to {ratings.max():g}{unrated}")  # type: ignore[str-bytes-safe]
+        facts.append("ratings {:g} to {:g}".format(*extremes(ratings)) + unrated)
     if "quantity" in details and (refunds := (details["quantity"] < 0).sum()):
         facts.append(f"{refunds:,} refunds")
     span = _span(details["time"]) if "time" in details else None
@@ -56,7 +57,7 @@ def _roles(table: Table, columns: dict[str, Any]) -> str:
 
 
 def _span(times: pl.Series) -> list[str]:
-    first, last = times.to_frame().select(first=pl.all().min(), last=pl.all().max()).row(0)
+    first, last = extremes(times)
     if first < 0 or not 1e8 < last < 1e11:  # an order of events, not dates
         return [f"{first:g}", f"{last:g}"]
     return [f"{datetime.fromtimestamp(end, UTC):%Y-%m-%d}" for end in (first, last)]

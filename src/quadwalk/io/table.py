@@ -1,7 +1,7 @@
 """A table as it was found, and how to point at one of its cells."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import polars as pl
@@ -12,7 +12,22 @@ MAX_COLUMNS = 5_000
 
 # What exports write in a cell that has no value.
 BLANKS = frozenset(
-    {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None", r"\N"}
+    {
+        "",
+        "-",
+        "NA",
+        "N/A",
+        "n/a",
+        "#N/A",
+        "<NA>",
+        "NaN",
+        "nan",
+        "NaT",
+        "NULL",
+        "null",
+        "None",
+        r"\N",
+    }
 )
 
 
@@ -28,6 +43,7 @@ class Table:
     has_header: bool = True  # if not, the columns are called "1", "2", ...
     is_text: bool = False  # saved by a spreadsheet or an export, so "NULL" means no value
     has_options: bool = True  # whether the caller offers options to name its columns
+    settled: dict[str, str] = field(default_factory=dict)  # options that its values made plain
 
     def column(self, name: str) -> "Column":
         cells = self.frame[name]
@@ -57,9 +73,10 @@ class Column:
         return text.set(text.is_in(blanks).fill_null(False), None)
 
     def labels(self) -> pl.Series:
-        """Titles or categories, with one spelling for each accented letter."""
+        """Titles or categories, with one spelling for each accented letter and for a space."""
         is_verbatim = not (self.table.is_text or self.cells.dtype.is_float())
-        return self.text([""] if is_verbatim else BLANKS).str.normalize("NFC")
+        text = self.text([""] if is_verbatim else BLANKS)
+        return text.str.replace_many(["\N{NO-BREAK SPACE}", "\0"], [" ", ""]).str.normalize("NFC")
 
     def require_plain(self) -> None:
         kind = self.cells.dtype

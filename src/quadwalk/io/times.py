@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import polars as pl
 
-from quadwalk.io.numbers import read_numbers, within
+from quadwalk.io.numbers import as_whole, extremes, read_numbers
 from quadwalk.io.options import ReadOptions, mention
 from quadwalk.io.table import Column
 
@@ -54,10 +54,7 @@ def read_times(column: Column, options: ReadOptions) -> pl.Series:
         if sample.str.contains(r"^[+-]?[\d ,]*(\.[\d]*)?([eE][+-]?\d+)?$").sum() * 2 < len(sample):
             iso = _from_iso(cells, sample[0])
             return _from_spellings(column, options) if iso is None else iso
-        whole = cells.cast(pl.Int64, strict=False)  # twice as quick as reading floats
-        if whole.null_count() == cells.null_count():
-            column = Column(whole, column.table)
-    return _from_numbers(column, read_numbers(column, options))
+    return _from_numbers(column, read_numbers(as_whole(column), options))
 
 
 def read_clocks(column: Column) -> pl.Series:
@@ -73,11 +70,9 @@ def _seconds(moments: pl.Series) -> pl.Series:
 
 
 def _from_numbers(column: Column, numbers: pl.Series) -> pl.Series:
-    if not within(numbers, 1e19):
+    low, high = extremes(numbers)
+    if max(-low, high) > 1e19:
         column.refuse(numbers.abs() > 1e19, _NOT_A_TIME)
-    low, high = numbers.min(), numbers.max()
-    if not isinstance(low, float) or not isinstance(high, float):
-        return numbers
     if low >= _SERIAL_1970 and high < _SERIAL_2100:
         return ((numbers - _SERIAL_1970) * _DAY).round()
     for scale, layout in ((1e4, "%Y%m%d"), (1e10, "%Y%m%d%H%M%S")):
@@ -153,6 +148,8 @@ def _day_seconds(column: Column, dates: pl.Series, options: ReadOptions) -> pl.S
                 cause = f"is not {order}, as the column's dates are" if is_date else _NOT_A_TIME
                 column.refuse(dates == spelling, cause)
     days, *others = readings.values()
+    if not others:  # one day's file, in a later update, may not tell
+        column.table.settled["dates"] = next(iter(readings))
     for spelling, *meanings in zip(spellings, days, *others, strict=True):
         if len(set(meanings)) > 1:
             cause = f"could be {' or '.join(readings)}; say which with {mention('dates')}"
@@ -161,7 +158,7 @@ def _day_seconds(column: Column, dates: pl.Series, options: ReadOptions) -> pl.S
 
 
 def _words(date: str) -> str:
-    """ "friday, 5th january 2024" as "5 jan 2024", and "2024年1月5日" as "2024 1 5"."""
+    """Spells "friday, 5th january 2024" as "5 jan 2024", and "2024年1月5日" as "2024 1 5"."""
     words = re.findall(r"\d+|[^\W\d_年月日년월일]+|:", _NOISE.sub(" ", date[:100]))
     return " ".join(word if word.isdigit() else word[:3] for word in words)
 

@@ -22,7 +22,7 @@ Blocks = Iterable[pl.DataFrame]
 
 
 def write(blocks: Blocks, path: Path | None) -> None:
-    """Write one block or more in the format that the suffix names; None is CSV to standard output."""
+    """Write one block or more in the format of the suffix; None is CSV to standard output."""
     if path is None:
         sys.stdout.flush()
         sys.stdout.buffer.writelines(_as_csv(blocks))

@@ -43,7 +43,9 @@ def _open_file(path: Path, name: str, options: ReadOptions, holding: str) -> Tab
         return Table(pl.read_ipc(data[:]), name)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return workbook.open_workbook(data[:], name, options, holding)
-    text = content.as_utf8(data, name, options.encoding)
-    if re.match(rb'\s*(\[\s*)?\{\s*"', text[:1000]):
+    text = content.with_line_feeds(content.as_utf8(data, name, options.encoding))
+    if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or re.match(
+        rb'\s*(\[\s*)?\{\s*"', text[:1000]
+    ):
         return jsonlines.open_json(text[:], name)
     return delimited.open_delimited(text, path, name, options, holding)

@@ -3,11 +3,12 @@
 import io
 import lzma
 import mmap
+import re
 import sys
 import zipfile
 import zlib
 from importlib import import_module
-from itertools import filterfalse, islice
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
@@ -78,11 +79,18 @@ def as_utf8(data: Content, name: str, encoding: str | None) -> Content:
         ) from None
 
 
+def with_line_feeds(text: Content) -> Content:
+    """The text with its lone carriage returns, as old Macs write them, made line ends."""
+    if text.find(b"\r") >= 0 and re.search(rb"\r[^\n]", text):
+        return text[:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return text
+
+
 def _encoding_of(raw: bytes, name: str) -> str:
     import chardet
 
     # Lines of plain digits would drown the few that tell. UTF-16 cannot be cut at its bytes.
-    telling = b"".join(islice(filterfalse(bytes.isascii, io.BytesIO(raw)), 5_000))
+    telling = b"".join(islice((line for line in io.BytesIO(raw) if not line.isascii()), 5_000))
     sample = raw if b"\0" in raw[:1000] or not telling else telling
     era = chardet.EncodingEra.MODERN_WEB
     encoding = chardet.detect(sample, encoding_era=era, prefer_superset=True)["encoding"]

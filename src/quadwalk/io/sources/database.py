@@ -56,7 +56,8 @@ def _as_text(values: tuple[object, ...]) -> list[str | None]:
 
 def _only_table(database: sqlite3.Connection, name: str, holding: str) -> str:
     found = database.execute(
-        "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
+        "SELECT name FROM sqlite_master "
+        "WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
     )
     tables = [table for (table,) in found]
     if len(tables) != 1:

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -46,8 +45,6 @@ def open_delimited(
     text: Content, path: Path, name: str, options: ReadOptions, holding: str
 ) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
-    if text.find(b"\r") >= 0 and re.search(rb"\r(?!\n|\Z)", text[:_SAMPLE_BYTES]):
-        text = text[:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     layout = _find_layout(text, name, options, holding)
     if layout.separator == _UNIT:
         text = text[:].replace(b"::", _UNIT.encode())

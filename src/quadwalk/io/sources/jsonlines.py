@@ -33,5 +33,7 @@ def open_json(text: bytes, name: str) -> Table:
         if len(keys) > MAX_COLUMNS:
             raise QuadwalkError(f"{name}: has more keys than the limit of {MAX_COLUMNS:,}")
         tidied.write(to_json(record, inf_nan_mode="strings") + b"\n")  # Python writes a bare NaN
+    if not keys:
+        raise QuadwalkError(f"{name}: the file is empty")
     frame = pl.read_ndjson(tidied.getvalue(), schema=dict.fromkeys(keys, pl.String))
     return Table(frame, name, lambda row: f"{unit} {row + 1}", is_text=True)

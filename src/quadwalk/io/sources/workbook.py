@@ -1,5 +1,6 @@
 """Spreadsheets: xlsx, xls and ods."""
 
+from collections import defaultdict
 from typing import Any
 
 import polars as pl
@@ -21,6 +22,7 @@ def open_workbook(data: bytes, name: str, options: ReadOptions, holding: str) ->
     """The sheet that was asked for, or else the only one that could hold what is expected."""
     with needs_extra("excel"):
         import fastexcel
+        import pyarrow  # noqa: F401  (only through it does fastexcel tell of failed formulas)
     option = mention("items_sheet" if holding == "items" else "sheet")
     try:
         book = fastexcel.read_excel(data)
@@ -47,7 +49,7 @@ def open_workbook(data: bytes, name: str, options: ReadOptions, holding: str) ->
 
 
 def _open_sheet(book: Any, sheet: str, name: str, options: ReadOptions) -> Table | None:
-    grid = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
+    grid = _cells(book, sheet)
     rows = [[cell or "" for cell in row] for row in grid.head(SAMPLE_ROWS).rows()]
     top = find_top(rows, options)
     if top is None:
@@ -59,6 +61,20 @@ def _open_sheet(book: Any, sheet: str, name: str, options: ReadOptions) -> Table
     # A time of day with no date comes on the day before the spreadsheet's first.
     frame = without_total(grid.slice(start), name).select(pl.all().str.strip_prefix("1899-12-31 "))
     return Table(frame, name, lambda row: f"row {start + row + 1}", top.has_header, is_text=True)
+
+
+def _cells(book: Any, sheet: str) -> pl.DataFrame:
+    """A sheet as text. A formula that failed, other than by finding nothing, is not a blank."""
+    loaded = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string")
+    if not loaded.height:
+        return pl.DataFrame()
+    batch, faults = loaded.to_arrow_with_errors()
+    grid, failed = pl.DataFrame(batch), defaultdict(list)
+    for fault in faults.errors if faults else ():
+        row, column = fault.position
+        if "Error(" in fault.detail and "Error(NA)" not in fault.detail:
+            failed[column].append(row)
+    return grid.with_columns(grid[:, n].scatter(rows, "#ERROR!") for n, rows in failed.items())
 
 
 def _suits(table: Table, holding: str) -> bool:
