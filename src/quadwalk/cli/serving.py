@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from quadwalk.cli.options import ModelPath
+from quadwalk.errors import QuadwalkError
 
 _MOST_WORKERS = 8  # by default: each holds a few hundred megabytes of libraries
 
@@ -42,11 +43,16 @@ def serve(
 
 def forget_posted(model: Path, users: Iterable[str]) -> None:
     """Erase users from the model's event log, if it has one, lest a replay bring them back."""
+    import sqlite3
+
     from quadwalk.io import as_id
     from quadwalk.service.eventlog import EventLog
     from quadwalk.service.folder import Folder
 
     if users and (path := Folder(model).log).exists():
-        with closing(EventLog(path)) as log:
-            for user in users:
-                log.forget(as_id(user))
+        try:
+            with closing(EventLog(path)) as log:
+                for user in users:
+                    log.forget(as_id(user))
+        except sqlite3.Error as error:
+            raise QuadwalkError(f"{path}: the event log cannot be written: {error}") from None

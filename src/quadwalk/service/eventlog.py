@@ -18,6 +18,7 @@ DETAILS = ("item", "rating", "time", "quantity", "type")
 
 _APPLICATION = int.from_bytes(b"qwlg")
 _PATIENCE = 20  # seconds to wait for another process's write
+_BLOCK = 100_000
 _TICK = 1e-6  # between the times given to one request's events, so that they keep their order
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -96,8 +97,8 @@ class EventLog:
         return hashlib.blake2b(text.encode(), digest_size=16, key=self.name.encode()).digest()
 
     @contextmanager
-    def transaction(self, kind: str = "IMMEDIATE") -> Iterator[None]:
-        self._db.execute(f"BEGIN {kind}")
+    def transaction(self) -> Iterator[None]:
+        self._db.execute("BEGIN IMMEDIATE")
         with self._db:
             yield
 
@@ -179,11 +180,11 @@ class EventLog:
         )
         return [dict(zip(DETAILS, row, strict=True)) for row in rows]
 
-    def events(self, after: int) -> Iterator[list[tuple[Any, ...]]]:
-        """Blocks of (position, user, *DETAILS), in order."""
-        rows = self._db.execute("SELECT * FROM events WHERE position > ? ORDER BY 1", [after])
-        while block := rows.fetchmany(100_000):
-            yield block
+    def events(self, after: int, until: int) -> Iterator[list[tuple[Any, ...]]]:
+        """Blocks of (position, user, *DETAILS). Each is a short read, which holds up no erasure."""
+        for start in range(after, until, _BLOCK):
+            query = "SELECT * FROM events WHERE position > ? AND position <= ? ORDER BY position"
+            yield self._db.execute(query, (start, min(start + _BLOCK, until))).fetchall()
 
     def items(self, after: int) -> list[tuple[str, str | None, list[str] | None, int]]:
         rows = self._db.execute("SELECT * FROM items WHERE position > ?", [after])

@@ -55,13 +55,12 @@ def refit(folder: Folder) -> str | None:
         model = load(folder.copy(state.generation))
         if not len(model.users):
             return None  # fitted on Spark: the log's events stay beside it
-        with log.transaction("DEFERRED"):
-            changes = Changes(
-                _logged_events(log, state.position),
-                _new_descriptions(model, logged_items(log, state.position), state.position),
-                log.forgotten_among(model.users, state.position),
-                log.state().head,
-            )
+        changes = Changes(
+            _logged_events(log, state.position, state.head),
+            _new_descriptions(model, logged_items(log, state.position), state.position),
+            log.forgotten_among(model.users, state.position),
+            state.head,
+        )
         _serve_next(folder, log, model, changes, state.source, warm=True)
     return f"Refitted with {_in_words(changes)}"
 
@@ -75,10 +74,11 @@ def adopt(folder: Folder, warm: bool = True) -> str | None:
         if served and source == state.source:
             return None
         model = _load_copy(folder.model, folder.copy(state.generation + 1))
-        with log.transaction("DEFERRED"):
-            changes = _lacking(model, served, log, log.state())
+        changes = _lacking(model, served, log, log.state())
         _serve_next(folder, log, model, changes, source, warm, copied=True)
-    return f"Took up {folder.model}" + (f" and added {_in_words(changes)}" if changes.any else "")
+    if changes.any:
+        return f"Loaded {folder.model}, and refitted it with {_in_words(changes)}"
+    return f"Loaded {folder.model}"
 
 
 def _load_copy(path: Path, copy: Path) -> Model:
@@ -99,7 +99,7 @@ def _lacking(model: Model, served: Model | None, log: EventLog, state: State) ->
     if not len(model.users):  # fitted on Spark: all of the log stays beside it
         return Changes(_EVENT_SCHEMA.to_frame(), items.clear(), [], 0)
 
-    events = _logged_events(log, 0)
+    events = _logged_events(log, 0, state.head)
     lacks = events["position"] > included
     if served and len(events):
         lacks &= ~_also_in(model, served, events, state.position)
@@ -128,8 +128,9 @@ def _also_in(model: Model, served: Model, logged: pl.DataFrame, position: int) -
     return table.select(turn < pl.col("new").fill_null(0) - outside).to_series()
 
 
-def _logged_events(log: EventLog, after: int) -> pl.DataFrame:
-    return _completed(pl.DataFrame(rows, _EVENT_SCHEMA, orient="row") for rows in log.events(after))
+def _logged_events(log: EventLog, after: int, until: int) -> pl.DataFrame:
+    blocks = log.events(after, until)
+    return _completed(pl.DataFrame(rows, _EVENT_SCHEMA, orient="row") for rows in blocks)
 
 
 def _completed(tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
@@ -207,6 +208,6 @@ def _publish(copy: Path, path: Path, expected: str | None) -> str:
 
 def _in_words(changes: Changes) -> str:
     return (
-        f"{len(changes.events):,} events and {len(changes.items):,} items from the log, "
-        f"less {len(changes.forget):,} forgotten users"
+        f"the log up to position {changes.position:,} (events: {len(changes.events):,}; "
+        f"items: {len(changes.items):,}; users forgotten: {len(changes.forget):,})"
     )

@@ -9,6 +9,8 @@ from urllib.parse import urlsplit
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from quadwalk.service import limits
+
 KEY_VARIABLE = "QUADWALK_API_KEY"
 
 # These hold no data. Every other path is guarded, whatever routes are added.
@@ -68,10 +70,11 @@ class Guard:
                 message["headers"] = [*message["headers"], *_HEADERS, *extra]
             await send(message)
 
-        await (self._refusal(scope) or self._app)(scope, receive, send_with_headers)
+        headers = dict(scope["headers"])
+        refusal = self._refusal(headers, scope["path"]) or _oversized(headers)
+        await (refusal or self._app)(scope, receive, send_with_headers)
 
-    def _refusal(self, scope: Scope) -> JSONResponse | None:
-        headers, path = dict(scope["headers"]), scope["path"]
+    def _refusal(self, headers: dict[bytes, bytes], path: str) -> JSONResponse | None:
         is_open = path in _OPEN_PATHS or path.startswith(_OPEN_FOLDERS)
         if self._key:
             scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
@@ -90,6 +93,12 @@ class Guard:
         if foreign and not is_open:
             return _refuse(403, "Origin", "pages from other origins may not use this service")
         return None
+
+
+def _oversized(headers: dict[bytes, bytes]) -> JSONResponse | None:
+    """A body of unstated length is counted by FastAPI as it arrives."""
+    is_large = int(headers.get(b"content-length", 0)) > limits.BODY
+    return _refuse(413, "body", limits.TOO_LARGE) if is_large else None
 
 
 def _refuse(status: int, field: str, reason: str) -> JSONResponse:

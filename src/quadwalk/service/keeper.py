@@ -20,7 +20,6 @@ from quadwalk.service.folder import Folder, signature
 Job = Literal["start", "reload", "refit"]
 
 _POLL = 0.25  # seconds
-_FAILED = {"start": "Loading the model", "reload": "Loading the model", "refit": "The refit"}
 
 
 class Keeper:
@@ -33,13 +32,15 @@ class Keeper:
         self._refused: str | None = None  # the signature of a file that could not be taken up
         self._last_seen: str | None = None
         self._last_tried = 0.0
+        self._error: str | None = None
 
     def __enter__(self) -> None:
         """Have a model ready for the workers: the user's file, or else the one served last."""
         fault = self._run("start")
         if fault and not self._folder.copy(self._log.state().generation).exists():
             raise QuadwalkError(fault)
-        self._report("start", fault)
+        self._record("start", fault)
+        self._show(refitting=False)
         self._thread.start()
 
     def __exit__(self, *_: object) -> None:
@@ -54,22 +55,29 @@ class Keeper:
 
     def _look(self) -> None:
         state, seen = self._log.state(), signature(self._folder.model)
+        if state.refitting or state.error != self._error:
+            self._show(refitting=False)  # the disk was full when the last job ended
         settled, self._last_seen = seen == self._last_seen, seen
         overdue = 0 < self._every < time.time() - max(state.swapped, self._last_tried)
         due = state.refit_wanted or (overdue and state.head > state.position)
-        if seen != state.source and (due or seen != self._refused):
-            if not settled:
-                return  # it may still be being copied
-            self._do("reload")
+        replaced = seen != state.source and (due or seen != self._refused)
+        if replaced and not settled:
+            return  # it may still be being copied
+        if state.refit_wanted:
+            self._log.set(refit_wanted=0, refitting=1)
+        if replaced:
+            self._show(refitting=True)
+            self._record("reload", self._run("reload"))
         if due:
+            self._show(refitting=True)
+            self._record("refit", self._run("refit"))
             self._last_tried = time.time()
-            self._do("refit")
+        if replaced or due:
+            self._show(refitting=False)
 
-    def _do(self, job: Job) -> None:
-        self._log.set(refitting=1, **({"refit_wanted": 0} if job == "refit" else {}))
-        fault = self._run(job)
-        if not self._stopping.is_set():
-            self._report(job, fault)
+    def _show(self, refitting: bool) -> None:
+        with suppress(sqlite3.Error):
+            self._log.set(refitting=refitting, error=self._error)
 
     def _run(self, job: Job) -> str | None:
         """Do a job, and return what went wrong."""
@@ -100,16 +108,17 @@ class Keeper:
             self._folder.drop_copies_except(self._log.state().generation)
         return fault
 
-    def _report(self, job: Job, fault: str | None) -> None:
+    def _record(self, job: Job, fault: str | None) -> None:
+        if self._stopping.is_set():
+            return
+        kind = "refit" if job == "refit" else "reload"
         if fault:
-            fault = f"{_FAILED[job]} failed, so the previous model stays in service: {fault}"
-            log.error(fault)
+            self._error = f"The {kind} failed, so the previous model stays in service: {fault}"
+            log.error(self._error)
+        elif not self._refused:  # or else the user's file is still unusable
+            self._error = None
         if fault or job != "start":
-            self._count("refit" if job == "refit" else "reload", "failed" if fault else "done")
-        if not fault and self._refused:
-            fault = self._log.state().error  # the user's file is still unusable
-        with suppress(sqlite3.Error):
-            self._log.set(refitting=0, error=fault)
+            self._count(kind, "failed" if fault else "done")
 
 
 def leave_with_parent() -> None:

@@ -23,6 +23,7 @@ with needs_extra("serve"):
     from uvicorn.supervisors import Multiprocess
 
     from quadwalk.service.guard import KEY_VARIABLE, is_loopback
+    from quadwalk.service.protocol import BoundedProtocol
 
 # A worker answers one request at a time, so these libraries' own threads would only contend.
 _THREAD_VARIABLES = ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS")
@@ -52,6 +53,7 @@ def serve(model: Path, host: str, port: int, workers: int, refit_minutes: float)
             factory=True,
             workers=workers,
             lifespan="on",
+            http=BoundedProtocol,
             ws="none",
             log_level="error",
             access_log=False,  # paths hold users' ids

@@ -1,6 +1,7 @@
 """Every failure as `{"detail": one line, "field": the part of the request at fault}`."""
 
 import sqlite3
+from difflib import get_close_matches
 from typing import Any
 
 from fastapi import Request
@@ -11,6 +12,7 @@ from starlette.exceptions import HTTPException
 
 from quadwalk.errors import QuadwalkError
 from quadwalk.service import limits
+from quadwalk.service.api.questions import FIELD_NAMES
 
 
 class Fault(BaseModel):
@@ -24,6 +26,11 @@ class Refusal(Exception):
 
 
 RESPONSES: dict[int | str, dict[str, Any]] = {
+    400: {
+        "model": Fault,
+        "content": {"text/plain": {}},
+        "description": "The body is not JSON or, in plain text, the URL or headers are too long.",
+    },
     "4XX": {"model": Fault, "description": "The request is at fault."},
     "5XX": {"model": Fault, "description": "The event log cannot be written."},
 }
@@ -50,7 +57,8 @@ async def _invalid(request: Request, fault: RequestValidationError) -> JSONRespo
     field = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
     reason = first["msg"].removeprefix("Value error, ")
     if first["type"] == "extra_forbidden":
-        reason = "no such field; see /docs"
+        nearest = get_close_matches(str(steps[-1])[:50], FIELD_NAMES - {steps[-1]}, 1)
+        reason = f"no such field; did you mean {nearest[0]!r}?" if nearest else "no such field"
     return _respond(422, field.removeprefix(".") or place, reason)
 
 
@@ -60,7 +68,7 @@ async def _unanswerable(_: Request, fault: QuadwalkError) -> JSONResponse:
 
 async def _http(_: Request, fault: HTTPException) -> JSONResponse:
     if fault.status_code == 413:
-        return _respond(413, "body", f"larger than {limits.BODY:,} bytes")
+        return _respond(413, "body", limits.TOO_LARGE)
     field = "body" if fault.status_code == 400 else None
     return _respond(fault.status_code, field, fault.detail, fault.headers)
 

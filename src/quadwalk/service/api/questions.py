@@ -22,6 +22,8 @@ _CLOSED = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
 def _id(value: Any) -> Any:
+    if isinstance(value, str):
+        value.encode()  # refuses a lone surrogate, which would pass for any other
     return as_id(value) if type(value) in (str, int) else value
 
 
@@ -178,3 +180,6 @@ class Items(Closed):
 class Stock(Closed):
     hide: Ids = []
     show: Ids = []
+
+
+FIELD_NAMES = {*ListQuestion.model_fields, *Event.__annotations__, *Item.__annotations__}

@@ -1,0 +1,200 @@
+"""Which events a new model ends up with, whatever file arrives. No server is needed for this."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import quadwalk as qw
+from quadwalk.cli import run
+from quadwalk.generated import generate
+from quadwalk.service import folding
+from quadwalk.service.eventlog import EventLog
+from quadwalk.service.folder import Folder
+
+EVENTS, ITEMS = generate(users=30, items=40, events=300)
+EVENTS = EVENTS.select("user", "item", "time")
+AGAIN = EVENTS.row(0, named=True) | {"time": 1.75e9}  # a stored user buys the same thing again
+POSTED = [AGAIN, {"user": "new", "item": "5", "time": 1.75e9}, {"user": "new", "item": "6"}]
+
+
+class Site:
+    def __init__(self, folder):
+        self.folder = Folder(folder / "shop.qw")
+        self.folder.copy(0).parent.mkdir(parents=True)
+        self.log = EventLog(self.folder.log)
+
+    def replace_file(self, events=EVENTS, items=ITEMS, method="rp3beta"):
+        qw.fit(qw.read(events, items), method).save(self.folder.model)
+
+    def adopt(self):
+        folding.adopt(self.folder, warm=False)
+
+    def refit(self):
+        folding.refit(self.folder)
+
+    @property
+    def served(self):
+        return qw.load(self.folder.copy(self.log.state().generation))
+
+
+@pytest.fixture
+def site(tmp_path):
+    site = Site(tmp_path)
+    site.replace_file()
+    site.adopt()
+    yield site
+    site.log.close()
+
+
+def pairs(*sources):
+    rows = (s.to_dicts() if isinstance(s, pl.DataFrame) else s for s in sources)
+    return sorted((row["user"], row["item"]) for some in rows for row in some)
+
+
+def test_a_refit_includes_each_event_once_and_records_its_position(site):
+    site.log.add_events(POSTED[:2])
+    site.refit()
+    site.log.add_events(POSTED[2:])
+    site.refit()
+    site.refit()
+    for model in (site.served, qw.load(site.folder.model)):
+        assert pairs(model.events) == pairs(EVENTS, POSTED)
+        assert model.tags["event_log"] == {"name": site.log.name, "position": 3}
+        assert model.events.columns == ["user", "item", "time"]
+
+
+def test_a_refit_keeps_every_detail_and_id_as_posted(site):
+    event = {"user": "NA", "item": "007", "rating": 0.0, "time": 1.75e9 + 0.25, "quantity": 2.0}
+    site.log.add_events([event | {"type": "cart"}])
+    site.refit()
+    assert site.served.events.filter(user="NA").to_dicts() == [event | {"type": "cart"}]
+
+
+def test_an_event_id_outlives_the_refit(site):
+    events = [POSTED[1] | {"id": "a"}]
+    site.log.add_events(events)
+    site.refit()
+    assert site.log.add_events(events) == {"duplicates": 1}
+
+
+@pytest.mark.parametrize("folded", [False, True])
+@pytest.mark.parametrize("exported", [0, 2, 3])
+def test_a_file_fitted_elsewhere_neither_loses_nor_doubles_events(site, folded, exported):
+    site.log.add_events(POSTED)
+    if folded:
+        site.refit()
+    # The shop's export holds some of the posted events, at the times of its own clock.
+    rows = [event | {"time": 1_749_999_990} for event in POSTED[:exported]]
+    for _ in range(2):
+        site.replace_file(pl.DataFrame([*EVENTS.to_dicts(), *rows]), method="popular")
+        site.adopt()
+        assert site.served.method == "popular"
+        assert pairs(site.served.events) == pairs(EVENTS, POSTED)
+
+
+def test_a_log_restored_from_a_backup_goes_on_from_the_models_position(site):
+    qw.load(site.folder.model).with_tags(event_log={"name": site.log.name, "position": 50}).save(
+        site.folder.model
+    )
+    site.adopt()
+    site.log.add_events(POSTED)
+    site.refit()
+    assert pairs(site.served.events) == pairs(EVENTS, POSTED)
+    assert site.served.tags["event_log"]["position"] == 53
+
+
+def test_an_older_file_catches_up(site, tmp_path):
+    site.log.add_events(POSTED[:1])
+    site.refit()
+    shutil.copy(site.folder.model, tmp_path / "backup.qw")
+    site.log.add_events(POSTED[1:])
+    site.refit()
+    shutil.copy(tmp_path / "backup.qw", site.folder.model)
+    site.adopt()
+    assert pairs(site.served.events) == pairs(EVENTS, POSTED)
+
+
+def test_an_update_made_during_a_refit_is_kept(site, monkeypatch):
+    path, offline = site.folder.model, [{"user": "in-store", "item": "7", "time": 1_750_000_000}]
+    site.log.add_events(POSTED)
+    with monkeypatch.context() as patch:
+        update = lambda _: qw.load(path).update(pl.DataFrame(offline)).save(path)  # noqa: E731
+        patch.setattr(folding, "warm_up", update)
+        site.refit()
+    assert qw.load(path).has_user("in-store")
+    site.adopt()
+    assert pairs(site.served.events) == pairs(EVENTS, POSTED, offline)
+
+
+@pytest.mark.parametrize("step", ["_publish", "time"])
+def test_a_refit_cut_short_is_made_good(site, monkeypatch, step):
+    site.log.add_events(POSTED)
+    with monkeypatch.context() as patch:
+        patch.setattr(folding, step, None)  # before the user's file is written, and after
+        with pytest.raises((TypeError, AttributeError)):
+            site.refit()
+    assert pairs(site.served.events) == pairs(EVENTS)
+    site.adopt()
+    site.refit()
+    assert pairs(site.served.events) == pairs(EVENTS, POSTED)
+
+
+@pytest.mark.parametrize("since", [[], [{"user": "1", "item": "9"}]])
+def test_no_swap_brings_back_what_was_forgotten(site, since):
+    site.log.add_events([{"user": "1", "item": "8"}])
+    site.log.forget("1")
+    site.log.add_events(since)
+    expected = pairs(EVENTS.filter(pl.col("user") != "1"), since)
+    site.refit()
+    assert pairs(site.served.events) == expected
+    site.replace_file()
+    site.adopt()
+    assert pairs(site.served.events) == pairs(qw.load(site.folder.model).events) == expected
+
+
+def test_forgetting_by_command_reaches_the_log(site):
+    site.log.add_events([{"user": "1", "item": "8"}])
+    assert run(["update", str(site.folder.model), "--forget", "1"]) == 0
+    site.adopt()
+    assert not site.served.has_user("1")
+
+
+def test_posted_items_survive_refits_and_swaps(site):
+    def described(item):
+        return site.served.items.filter(item=item).row(0)[1:]
+
+    title, categories = described("2")
+    site.log.add_items(
+        [{"item": "new", "categories": ["b, c", "a"]}, {"item": "2", "title": "Two"}]
+    )
+    site.refit()
+    assert (described("new"), described("2")) == ((None, ["a", "b, c"]), ("Two", categories))
+    site.replace_file()
+    site.adopt()  # the newer file has its say on the items that it describes
+    assert (described("new"), described("2")) == ((None, ["a", "b, c"]), (title, categories))
+
+
+def test_a_log_of_format_1_opens(tmp_path):
+    shutil.copy(Path(__file__).with_name("log-format-1.sqlite"), path := tmp_path / "log.sqlite")
+    with closing(EventLog(path)) as log:
+        assert [event["item"] for event in log.events_of("1", 0, 10)] == ["3", "2"]
+        assert log.items(0) == [("41", "The Paper Kite", ["Animation"], 4)]
+        assert log.hidden() == ["5"]
+        assert log.forgotten_among(["1", "2"], 0) == ["2"]
+        assert log.add_events([{"id": "e1", "user": "1", "item": "2"}]) == {"duplicates": 1}
+
+
+def test_a_newer_or_foreign_log_is_refused(tmp_path):
+    EventLog(path := tmp_path / "log.sqlite").close()
+    for pragma, message in (("user_version=2", "newer"), ("application_id=0", "not a quadwalk")):
+        with closing(sqlite3.connect(path)) as database:
+            database.execute(f"PRAGMA {pragma}")
+        with pytest.raises(qw.QuadwalkError, match=message):
+            EventLog(path)
+    (other := tmp_path / "other").write_bytes(b"no database" * 100)
+    with pytest.raises(qw.QuadwalkError, match="cannot be opened"):
+        EventLog(other)
