@@ -17,76 +17,58 @@ DETAILS: dict[str, pl.DataType] = {
 ITEM_SCHEMA = pl.Schema(
     {"item": pl.String(), "title": pl.String(), "categories": pl.List(pl.String)}
 )
+# Distinct and ascending; `list.sort` would take twenty times as long.
+TIDY_CATEGORIES = pl.col("categories").fill_null([]).list.eval(pl.element().unique().sort())
+
+
+def converted(column: pl.Series, conversion: pl.Expr) -> pl.Series:
+    """The result of an expression on `pl.first()`. Unlike a Series' methods, it uses all cores."""
+    return column.to_frame().lazy().select(conversion).collect(engine="streaming").to_series()
 
 
 @dataclass(frozen=True)
 class Ids:
-    """A column of ids as its distinct values and a code for each row, so text is handled once."""
+    """A column of ids as a code for each row and an id for each code, so text is handled once."""
 
-    labels: pl.Series  # text; each is distinct, and is some row's id
+    labels: pl.Series  # distinct text; null for a code that no row has
     codes: pl.Series  # UInt32 places in `labels`; null where a row has no id
 
     @classmethod
     def of(cls, column: pl.Series) -> Self:
-        if numbered := cls._of_small_numbers(column):
-            return numbered
+        if column.dtype.is_integer() and column.is_between(0, 2 * len(column)).all():
+            codes = column.cast(pl.UInt32)  # small numbers are codes already
+            return cls(_used(codes).cast(pl.String), codes)
         private = pl.Categorical(pl.Categories.random())
-        coded = column.cast(pl.String).cast(private)
-        return cls._compact(private.categories.to_series(), coded.to_physical())
+        coded = converted(column, pl.first().cast(pl.String).cast(private))
+        return cls(private.categories.to_series(), coded.to_physical())._pruned()
 
-    @classmethod
-    def _of_small_numbers(cls, column: pl.Series) -> Self | None:
-        """Most ids are small whole numbers, which index an array and need no hashing."""
-        is_text = column.dtype == pl.String
-        if column.is_empty() or not (is_text or column.dtype.is_integer()):
-            return None
-        if (
-            column.head(100).cast(pl.UInt32, strict=False).null_count()
-            > column.head(100).null_count()
-        ):
-            return None
-        numbers = column.cast(pl.UInt32, strict=False)
-        if numbers.null_count() > column.null_count():
-            return None
-        present = numbers.drop_nulls().to_numpy()
-        if not len(present) or present.max() > 2 * len(present):
-            return None
-        counts = np.bincount(present)
-        used = np.flatnonzero(counts)
-        labels = pl.Series(used).cast(pl.String)
-        # "007" and "+7" parse as 7 too, but are longer.
-        if is_text and labels.str.len_bytes().to_numpy() @ counts[used] != _total_length(column):
-            return None
-        return cls(labels, pl.Series(np.cumsum(counts > 0, dtype=np.uint32) - 1).gather(numbers))
-
-    @classmethod
-    def _compact(cls, labels: pl.Series, codes: pl.Series) -> Self:
-        """Without the labels that no row has."""
-        used = np.zeros(len(labels), np.bool_)
-        used[codes.drop_nulls().to_numpy()] = True
-        if used.all():
-            return cls(labels, codes)
-        places = pl.Series(np.cumsum(used, dtype=np.uint32) - 1)
-        return cls(labels.filter(used), places.gather(codes))
+    @property
+    def distinct(self) -> pl.Series:
+        return self.labels.drop_nulls()
 
     def text(self) -> pl.Series:
         return self.labels.gather(self.codes)
 
     def filter(self, keep: pl.Series) -> Self:
-        return self._compact(self.labels, self.codes.filter(keep))
+        return replace(self, codes=self.codes.filter(keep))._pruned()
 
     def renamed(self, labels: pl.Series) -> Self:
         """With a new label for each old one. Two may become the same, or none."""
         merged = self.of(labels)
-        return type(self)(merged.labels, merged.codes.gather(self.codes))
+        return replace(merged, codes=merged.codes.gather(self.codes))
 
-    def places_in(self, ascending: pl.Series) -> pl.Series:
-        """Each row's place among sorted ids that include these."""
-        return self.labels.cast(pl.Enum(ascending)).to_physical().cast(pl.UInt32).gather(self.codes)
+    def places_in(self, ids: pl.Series) -> pl.Series:
+        """Each row's place among distinct ids that include these."""
+        return self.labels.cast(pl.Enum(ids)).to_physical().cast(pl.UInt32).gather(self.codes)
+
+    def _pruned(self) -> Self:
+        return replace(self, labels=self.labels.gather(_used(self.codes)))
 
 
-def _total_length(text: pl.Series) -> int:
-    return int(text.str.len_bytes().drop_nulls().to_numpy().sum(dtype=np.int64))
+def _used(codes: pl.Series) -> pl.Series:
+    """The numbers up to the largest code, null where no row has it."""
+    counts = pl.Series(np.bincount(codes.drop_nulls().to_numpy()))
+    return pl.int_range(len(counts), eager=True).set(counts == 0, None)
 
 
 @dataclass(frozen=True)
@@ -120,12 +102,12 @@ class Data:
     ) -> Self:
         """The same, from columns whose distinct ids are known already."""
         described = ITEM_SCHEMA.to_frame() if items is None else items
-        users = user.labels.sort().alias("user")
-        ids = pl.concat([item.labels.alias("item"), described["item"]]).unique().sort()
+        users = user.distinct.sort().alias("user")
+        ids = pl.concat([item.distinct.alias("item"), described["item"]]).unique().sort()
         catalogue = (
             ids.to_frame()
             .join(described, on="item", how="left", maintain_order="left")
-            .with_columns(pl.col("categories").fill_null([]).list.unique().list.sort())
+            .with_columns(TIDY_CATEGORIES)
         )
         codes = [user.places_in(users).alias("user"), item.places_in(ids).alias("item"), *details]
         return cls(users, catalogue, pl.DataFrame(codes), reading or {})

@@ -43,7 +43,7 @@ def read_event_table(
         headings = [
             table.frame[columns[role]] == columns[role]
             for role in roles
-            if table.has_header and columns[role] in ids[role].labels
+            if table.has_header and (ids[role].labels == columns[role]).any()
         ]
         if len(headings) == len(ids):
             rows.skip(headings[0] & headings[1], "that repeat the header")

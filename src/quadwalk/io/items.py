@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from quadwalk.data import ITEM_SCHEMA
+from quadwalk.data import ITEM_SCHEMA, TIDY_CATEGORIES
 from quadwalk.io.categories import is_flag, read_categories
 from quadwalk.io.columns import all_named, named, not_found, the_one
 from quadwalk.io.events import Events, is_blank
@@ -146,6 +146,6 @@ def _describe(
         rows.select(pl.col("item").drop_nulls().unique(maintain_order=True))
         .join(titles, on="item", how="left", maintain_order="left")
         .join(lists, on="item", how="left", maintain_order="left")
-        .with_columns(pl.col("categories").fill_null([]).list.unique().list.sort())
+        .with_columns(TIDY_CATEGORIES)
         .select(ITEM_SCHEMA.names())
     )

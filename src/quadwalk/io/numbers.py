@@ -4,6 +4,7 @@ from typing import cast
 
 import polars as pl
 
+from quadwalk.data import converted
 from quadwalk.io.options import ReadOptions, mention
 from quadwalk.io.table import Column
 
@@ -31,7 +32,7 @@ def as_whole(column: Column) -> Column:
     """The column as integers if it holds nothing else, which is twice as quick as floats."""
     if column.cells.dtype != pl.String:
         return column
-    whole = column.cells.cast(pl.Int64, strict=False)
+    whole = converted(column.cells, pl.first().cast(pl.Int64, strict=False))
     return Column(whole, column.table) if whole.count() == column.cells.count() else column
 
 
@@ -46,16 +47,18 @@ def read_amounts(column: Column, options: ReadOptions) -> pl.Series:
 
 def extremes(values: pl.Series) -> tuple[float, float]:
     """The least and the greatest value, or zeros if there is none."""
-    return cast(float, values.min() or 0.0), cast(float, values.max() or 0.0)
+    return cast(float, values.min() or 0), cast(float, values.max() or 0)
 
 
 def read_numbers(column: Column, options: ReadOptions) -> pl.Series:
     """The column as floats, null where a row has no value."""
     cells = column.cells
-    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+    if cells.dtype.is_integer() or cells.dtype == pl.Boolean:
+        return cells.cast(pl.Float64)
+    if cells.dtype.is_numeric():
         return _without_nan(cells.cast(pl.Float64))
     if cells.dtype == pl.String and options.decimal != "comma":
-        values = cells.cast(pl.Float64, strict=False)
+        values = converted(cells, pl.first().cast(pl.Float64, strict=False))
         if values.null_count() == cells.null_count():
             return _without_nan(values)
     text = column.text().str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-", literal=True)

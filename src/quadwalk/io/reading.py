@@ -115,7 +115,7 @@ def _open(
 
 
 def _check_match(table: Table, items: Items, events: Events) -> None:
-    touched, listed = events.ids["item"].labels, items.frame["item"]
+    touched, listed = events.ids["item"].distinct, items.frame["item"]
     missing = touched.filter(~touched.is_in(listed.implode()))
     if len(missing) == len(touched):
         raise table.fault(

@@ -18,7 +18,7 @@ def report_events(table: Table, events: Events, own_items: Items | None = None) 
     count = len(events.ids["item"].codes)
     facts = [
         f"{count:,} events",
-        *(f"{len(ids.labels):,} {role}s" for role, ids in events.ids.items()),
+        *(f"{len(ids.distinct):,} {role}s" for role, ids in events.ids.items()),
     ]
     if "rating" in details:
         ratings = details["rating"]

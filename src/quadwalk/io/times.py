@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import polars as pl
 
+from quadwalk.data import converted
 from quadwalk.io.numbers import as_whole, extremes, read_numbers
 from quadwalk.io.options import ReadOptions, mention
 from quadwalk.io.table import Column
@@ -94,9 +95,11 @@ def _from_iso(cells: pl.Series, first: str) -> pl.Series | None:
     if cells.dtype == pl.String and re.match(r"\d{4}-", first):
         for layout in _ISO:
             if pl.Series([first]).str.to_datetime(layout, strict=False)[0] is not None:
-                moments = cells.str.to_datetime(layout, strict=False, cache=False)
-                complete = moments.null_count() == cells.null_count()
-                return _seconds(moments) if complete and (moments.dt.year() > 999).all() else None
+                parse = pl.first().str.to_datetime(layout, strict=False, cache=False)
+                seconds = converted(cells, parse.dt.epoch("us") / 1e6)
+                # A year of two digits would be taken for one of the first century.
+                is_sound = seconds.count() == cells.count() and extremes(seconds)[0] > -1e10
+                return seconds if is_sound else None
     return None
 
 

@@ -3,10 +3,10 @@
 import io
 import lzma
 import mmap
-import re
 import sys
 import zipfile
 import zlib
+from collections.abc import Iterator
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
@@ -81,9 +81,25 @@ def as_utf8(data: Content, name: str, encoding: str | None) -> Content:
 
 def with_line_feeds(text: Content) -> Content:
     """The text with its lone carriage returns, as old Macs write them, made line ends."""
-    if text.find(b"\r") >= 0 and re.search(rb"\r[^\n]", text):
+    if text.find(b"\r") >= 0 and any(map(_has_lone_return, _pieces(text, overlap=1))):
         return text[:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return text
+
+
+def count(text: Content, byte: bytes) -> int:
+    if text.find(byte) < 0:
+        return 0
+    return sum(int(np.count_nonzero(piece == ord(byte))) for piece in _pieces(text))
+
+
+def _pieces(text: Content, overlap: int = 0) -> Iterator[np.ndarray]:
+    """The bytes in pieces that fit the processor's cache."""
+    octets, size = np.frombuffer(text, np.uint8), 2**17
+    return (octets[start : start + size + overlap] for start in range(0, len(octets), size))
+
+
+def _has_lone_return(piece: np.ndarray) -> bool:
+    return bool(((piece[:-1] == ord("\r")) & (piece[1:] != ord("\n"))).any())
 
 
 def _encoding_of(raw: bytes, name: str) -> str:

@@ -2,10 +2,9 @@
 
 import csv
 import io
-from collections import Counter
+import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,108 +12,48 @@ from typing import Any
 import polars as pl
 
 from quadwalk.errors import QuadwalkError
+from quadwalk.io.numbers import extremes
 from quadwalk.io.options import ReadOptions
-from quadwalk.io.sources.content import Content, for_polars
-from quadwalk.io.sources.header import (
-    SAMPLE_ROWS,
-    Top,
-    column_names,
-    find_top,
-    say_left_out,
-    without_total,
-)
+from quadwalk.io.sources.content import Content, count, for_polars
+from quadwalk.io.sources.header import column_names, say_left_out, without_total
+from quadwalk.io.sources.layout import DOUBLE_COLON, Layout, find_layout
 from quadwalk.io.table import Table
 
 MAX_CELL = 2**24  # characters
-_SAMPLE_BYTES = 2**18
-_UNIT = "\x1f"  # stands in for MovieLens' "::", as readers take one character
-_SEPARATORS = ["\t", _UNIT, ";", ",", "|", " "]  # the first wins a tie: "1;2;4,5" has a decimal
 
-
-@dataclass(frozen=True)
-class _Layout:
-    separator: str
-    top: Top
-    header: list[str]
-    width: int
-    lines_above: int
-    evenness: float  # the share of sampled rows that are as wide as the table
+_PLAIN_NUMBER = re.compile(r"0|[1-9][0-9]{0,17}")
 
 
 def open_delimited(
     text: Content, path: Path, name: str, options: ReadOptions, holding: str
 ) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
-    layout = _find_layout(text, name, options, holding)
-    if layout.separator == _UNIT:
-        text = text[:].replace(b"::", _UNIT.encode())
-    names = column_names(layout.header, layout.width, name)
-    frame = _read_regular(text, path, layout, names)
-    if frame is None:
-        frame = _read(_tidy(text[:], name, layout), names, ",", 0, '"').slice(1)
-    first_line = layout.lines_above + layout.top.has_header + 1
-    frame = frame.slice(layout.top.has_header)
+    layout = find_layout(text, name, options, holding)
     say_left_out(layout.top.row, name)
+    if layout.separator == DOUBLE_COLON:
+        text = text[:].replace(b"::", DOUBLE_COLON.encode())
+    schema = dict.fromkeys(column_names(layout.header, layout.width, name), pl.String())
+    frame = _read_regular(text, path, layout, schema)
+    if frame is None:
+        frame = _read(_tidy(text[:], name, layout), schema, ",", 0, '"')[
+            1 + layout.top.has_header :
+        ]
+    first_line = layout.lines_above + layout.top.has_header + 1
 
     def place(row: int) -> str:
-        breaks = frame.head(row).select(pl.all().str.count_matches("\n", literal=True).sum())
-        return f"line {first_line + row + sum(breaks.row(0))}"
+        breaks = frame.head(row).select(pl.col(pl.String).str.count_matches("\n", literal=True))
+        return f"line {first_line + row + sum(int(column.sum()) for column in breaks)}"
 
     return Table(without_total(frame, name), name, place, layout.top.has_header, is_text=True)
 
 
-def _find_layout(text: Content, name: str, options: ReadOptions, holding: str) -> _Layout:
-    """The separator that reveals known column names or, failing that, the most even table."""
-    sample = text[:_SAMPLE_BYTES].decode(errors="ignore")
-    lines = list(islice(io.StringIO(sample), SAMPLE_ROWS))
-    if not sample.strip():
-        raise QuadwalkError(f"{name}: the file is empty")
-    layouts = [
-        layout
-        for separator in (_SEPARATORS if holding != "ids" else _SEPARATORS[:-1])
-        if (layout := _try_separator(lines, separator, options)) and layout.width > 1
-    ]
-    if holding == "ids":  # some lines of a plain list may have commas
-        layouts = [x for x in layouts if x.top.known or (x.evenness == 1 and not x.top.row)]
-    layouts = [layout for layout in layouts if layout.top.known or layout.evenness >= 0.5]
-    if any(layout.separator != " " for layout in layouts):  # titles and dates have spaces
-        layouts = [
-            x for x in layouts if x.separator != " " or (x.top.known > 1 and x.evenness == 1)
-        ]
-    best = max(layouts, key=lambda x: (x.top.known, round(x.evenness, 1)), default=None)
-    layout = best or _try_separator(lines, "\x1e", options)  # a single column
-    if layout is None:
-        raise QuadwalkError(f"{name}: the file is empty")
-    return layout
-
-
-def _try_separator(lines: list[str], separator: str, options: ReadOptions) -> _Layout | None:
-    if separator == _UNIT:
-        lines = [line.replace("::", _UNIT) for line in lines]
-    if separator in _SEPARATORS and not any(separator in line for line in lines):
-        return None
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows, ends = [], [0]
-    with suppress(csv.Error):  # the full reading says what is wrong, and where
-        for row in reader:
-            rows.append(row)
-            ends.append(reader.line_num)
-    top = find_top(rows, options)
-    if top is None:
-        return None
-    widths = Counter(len(row) for row in rows[top.row :] if "".join(row).strip())
-    header = rows[top.row] if top.has_header else []
-    width = len(header) or max(widths, key=lambda width: (widths[width], width))
-    return _Layout(separator, top, header, width, ends[top.row], widths[width] / widths.total())
-
-
 def _read(
-    source: Path | bytes, names: list[str], separator: str, skip: int, quote: str | None
+    source: Path | bytes, schema: dict[str, Any], separator: str, skip: int, quote: str | None
 ) -> pl.DataFrame:
     return pl.read_csv(
         source,
         has_header=False,
-        schema=dict.fromkeys(names, pl.String),
+        schema=schema,
         separator=separator,
         skip_lines=skip,
         quote_char=quote,
@@ -123,26 +62,62 @@ def _read(
 
 
 def _read_regular(
-    text: Content, path: Path, layout: _Layout, names: list[str]
+    text: Content, path: Path, layout: Layout, schema: dict[str, Any]
 ) -> pl.DataFrame | None:
     """The rows, if each is one line that is not too wide and has no stray quotes."""
     if layout.separator == " ":  # runs of spaces count as one
         return None
-    source = for_polars(text, path)
-    has_quotes = text.find(b'"') >= 0
+    source, quote = for_polars(text, path), '"' if text.find(b'"') >= 0 else None
     with suppress(pl.exceptions.PolarsError, OSError):
-        if has_quotes:  # Polars would take a stray quote for the start of a cell of many lines
+        if quote:  # Polars would take a stray quote for the start of a cell of many lines
             mark = f"\\x{ord(layout.separator):02x}"
             cell = f'(?:"(?:[^"]|"")*"|[^"{mark}]*)'
             is_regular = pl.first().str.contains(f"^{cell}(?:{mark}{cell})*$").all()
             if not pl.scan_lines(source, glob=False).select(is_regular).collect().item():
                 return None
-        quote = '"' if has_quotes else None
-        return _read(source, names, layout.separator, layout.lines_above, quote)
+        elif (numbers := _read_numbers(text, source, layout, schema)) is not None:
+            return numbers
+        frame = _read(source, schema, layout.separator, layout.lines_above, quote)
+        return frame.slice(layout.top.has_header)
     return None
 
 
-def _tidy(text: bytes, name: str, layout: _Layout) -> bytes:
+def _read_numbers(
+    text: Content, source: Path | bytes, layout: Layout, schema: dict[str, Any]
+) -> pl.DataFrame | None:
+    """The rows with their columns of whole numbers parsed at once, which halves the work.
+
+    007 must not become 7. Any such spelling is longer than its number, so none was lost if the
+    cells add up to the size of the file.
+    """
+    columns = zip(schema, zip(*layout.sample, strict=False), strict=False)
+    whole = {name: pl.Int64 for name, cells in columns if all(map(_PLAIN_NUMBER.fullmatch, cells))}
+    if not whole or not all(row[-1] for row in layout.sample):
+        return None
+    skip, start = layout.lines_above + layout.top.has_header, 0
+    for _ in range(skip):
+        start = text.find(b"\n", start) + 1
+    try:
+        frame = _read(source, schema | whole, layout.separator, skip, None)
+    except pl.exceptions.PolarsError:
+        return None
+    if frame[:, -1].has_nulls():  # a row that stops short would hide a longer spelling
+        return None
+    marks = frame.height * frame.width - (text[-1:] != b"\n")  # separators and line feeds
+    returns = count(text, b"\r") - text[:start].count(b"\r")
+    return frame if sum(map(_length, frame)) + marks + returns == len(text) - start else None
+
+
+def _length(cells: pl.Series) -> int:
+    """The bytes that a column takes in its shortest spelling, or fewer if it has negatives."""
+    if cells.dtype == pl.String:
+        return int(cells.str.len_bytes().cast(pl.UInt64).sum())
+    least, most = (len(str(max(end, 0))) for end in extremes(cells))
+    longer = sum(int((cells >= 10**digits).sum()) for digits in range(least, most))
+    return least * cells.count() + longer
+
+
+def _tidy(text: bytes, name: str, layout: Layout) -> bytes:
     """The rows as regular CSV under a spare header, read with the first quoting that fits all."""
     quotings: list[dict[str, Any]] = [{}]
     if b'\\"' in text:
@@ -163,7 +138,7 @@ def _tidy(text: bytes, name: str, layout: _Layout) -> bytes:
     raise QuadwalkError(f"{name}, line {line}: {cause}")
 
 
-def _rows(text: bytes, layout: _Layout, quoting: dict[str, Any]) -> Iterator[list[str]]:
+def _rows(text: bytes, layout: Layout, quoting: dict[str, Any]) -> Iterator[list[str]]:
     lines = islice(io.TextIOWrapper(io.BytesIO(text), "utf-8"), layout.lines_above, None)
     # Space after a closing quote, at the end of a line, is no fault.
     reader = csv.reader(

@@ -95,7 +95,7 @@ def column_names(header: Row, width: int, name: str) -> list[str]:
 
 def without_total(frame: pl.DataFrame, name: str) -> pl.DataFrame:
     """The rows above a closing row of totals, or all if there is none."""
-    for back, row in enumerate(reversed(frame.tail(SAMPLE_ROWS).rows()), start=1):
+    for back, row in enumerate(reversed(frame.tail(SAMPLE_ROWS).cast(pl.String).rows()), start=1):
         cells = [cell.strip() for cell in row if cell and cell.strip()]
         if cells:
             is_total = _TOTAL.fullmatch(cells[0].lower()) and all(map(_NUMBER.fullmatch, cells[1:]))
