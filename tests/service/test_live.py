@@ -83,6 +83,14 @@ def test_forgetting_erases_history_and_log_rows_at_once(server):
     assert not traces()
 
 
+def test_a_mistaken_path_does_not_pass_for_an_erasure(server):
+    for path in ("/v1/users/3/history", "/v1/users/3/"):
+        assert server.http.delete(path).status_code == 405
+    server.post("events", events=[{"user": "3/history", "item": "4"}])
+    server.forget("3/history")
+    assert server.history("3/history") is None
+
+
 def test_no_replay_brings_a_forgotten_user_back_but_they_may_return(server):
     retried = {"id": "gone-1", "user": "198", "item": "4"}
     server.post("events", events=[retried])

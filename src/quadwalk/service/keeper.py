@@ -7,15 +7,17 @@ import sqlite3
 import sys
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from quadwalk.errors import QuadwalkError
 from quadwalk.progress import log
 from quadwalk.service.eventlog import EventLog
 from quadwalk.service.folder import Folder, signature
+
+if TYPE_CHECKING:
+    from quadwalk.service.metrics import Swaps
 
 Job = Literal["start", "reload", "refit"]
 
@@ -23,9 +25,9 @@ _POLL = 0.25  # seconds
 
 
 class Keeper:
-    def __init__(self, folder: Folder, every: float, count: Callable[[str, str], None]) -> None:
-        """`every` is the seconds between refits, or 0; `count` hears of each job's outcome."""
-        self._folder, self._every, self._count = folder, every, count
+    def __init__(self, folder: Folder, every: float, metrics: "Swaps") -> None:
+        """`every` is the seconds between refits, or 0 for none but those requested."""
+        self._folder, self._every, self._metrics = folder, every, metrics
         self._log = EventLog(folder.log)
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._watch)
@@ -76,6 +78,7 @@ class Keeper:
             self._show(refitting=False)
 
     def _show(self, refitting: bool) -> None:
+        self._metrics.show(refitting, failing=self._error is not None)
         with suppress(sqlite3.Error):
             self._log.set(refitting=refitting, error=self._error)
 
@@ -118,7 +121,7 @@ class Keeper:
         elif not self._refused:  # or else the user's file is still unusable
             self._error = None
         if fault or job != "start":
-            self._count(kind, "failed" if fault else "done")
+            self._metrics.count(kind, "failed" if fault else "done")
 
 
 def leave_with_parent() -> None:

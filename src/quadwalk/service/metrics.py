@@ -4,10 +4,12 @@ Every series is made at the start: making one later would need room on a disk th
 """
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from functools import partial
+from itertools import product
 from types import SimpleNamespace
 
-from prometheus_client import Counter, Histogram, generate_latest
+from prometheus_client import Counter, Gauge, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -18,13 +20,24 @@ _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
 _OTHER = "other"
 
 
-def swap_counter() -> Callable[[str, str], None]:
-    about = "Refits, and reloads of a replaced model file."
-    swaps = Counter("quadwalk_swaps", about, ["kind", "outcome"], registry=None)
-    for kind in ("refit", "reload"):
-        for outcome in ("done", "failed"):
-            swaps.labels(kind, outcome)
-    return lambda kind, outcome: swaps.labels(kind, outcome).inc()
+class Swaps:
+    """What the keeper tells. It does not go through the log, which a full disk stops."""
+
+    def __init__(self) -> None:
+        about = "Refits, and reloads of a replaced model file."
+        self._swaps = Counter("quadwalk_swaps", about, ["kind", "outcome"], registry=None)
+        for kind, outcome in product(("refit", "reload"), ("done", "failed")):
+            self._swaps.labels(kind, outcome)
+        gauge = partial(Gauge, registry=None, multiprocess_mode="max")
+        self._running = gauge("quadwalk_refit_running", "1 during a refit or reload.")
+        self._failing = gauge("quadwalk_refit_failing", "1 if the last refit or reload failed.")
+
+    def count(self, kind: str, outcome: str) -> None:
+        self._swaps.labels(kind, outcome).inc()
+
+    def show(self, running: bool, failing: bool) -> None:
+        self._running.set(running)
+        self._failing.set(failing)
 
 
 class Measured:
@@ -65,8 +78,6 @@ def exposition(state: State) -> bytes:
         "log_pending": ("Changes that await a refit.", state.head - state.position),
         "model_generation": ("Models served so far.", state.generation),
         "model_swapped_timestamp_seconds": ("When the model last changed.", state.swapped),
-        "refit_running": ("1 during a refit or reload.", state.refitting),
-        "refit_failing": ("1 if the last refit or reload failed.", state.error is not None),
     }
     families = [GaugeMetricFamily(f"quadwalk_{name}", *rest) for name, rest in gauges.items()]
 

@@ -47,7 +47,7 @@ def serve(model: Path, host: str, port: int, workers: int, refit_minutes: float)
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder.run)  # read when it is imported
         with needs_extra("serve"):
             import_module("fastapi_swagger")
-            from quadwalk.service.metrics import swap_counter
+            from quadwalk.service.metrics import Swaps
         config = Config(
             partial(_worker, folder, key, workers),
             factory=True,
@@ -63,7 +63,7 @@ def serve(model: Path, host: str, port: int, workers: int, refit_minutes: float)
             timeout_graceful_shutdown=10,
             timeout_worker_healthcheck=60,
         )
-        with Keeper(folder, 60 * refit_minutes, swap_counter()):
+        with Keeper(folder, 60 * refit_minutes, Swaps()):
             supervisor = Multiprocess(config, [listener])
             where = f"[{host}]" if ":" in host else host
             url = f"http://{where}:{listener.getsockname()[1]}"

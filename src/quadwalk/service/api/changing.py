@@ -1,6 +1,9 @@
 """Changes to live data. Each is on disk before its reply, and counts on every worker at once."""
 
+import re
 from collections.abc import Sequence
+
+from fastapi import HTTPException, Request
 
 from quadwalk.service.api import answers
 from quadwalk.service.api.faults import Refusal
@@ -8,6 +11,11 @@ from quadwalk.service.api.questions import Event, Events, Items, Stock
 from quadwalk.service.api.routing import Now, PathId, new_router, unknown_among
 
 router = new_router("changing")
+
+# Forgetting the user "42/history" would look like success and erase nothing.
+_MISTAKEN = re.compile(
+    rb"^/v1/users/.+/(|history|profile|recommendations|explanation|predictions)$"
+)
 
 
 @router.post("/events")
@@ -52,8 +60,11 @@ async def change_stock(body: Stock, live: Now) -> answers.Reporting:
 
 
 @router.delete("/users/{user:id}", status_code=204)
-async def forget(user: PathId, live: Now) -> None:
+async def forget(user: PathId, live: Now, request: Request) -> None:
     """Erase a user's history and log rows now, and their influence at the next refit."""
+    if _MISTAKEN.search(request.scope["raw_path"]):
+        reason = "to forget a user, delete /v1/users/ID; write a slash within an id as %2F"
+        raise HTTPException(405, reason, {"Allow": "GET"})
     await live.write(lambda log: log.forget(user))
 
 

@@ -110,7 +110,9 @@ class Item(TypedDict):
 History = Annotated[
     list[Interaction],
     _at_most(limits.HISTORY),
-    BeforeValidator(_records, json_schema_input_type=list[Id | Interaction] | dict[str, Amount]),
+    BeforeValidator(
+        _records, json_schema_input_type=list[Id | Interaction] | dict[str, Amount | None]
+    ),
 ]
 
 
