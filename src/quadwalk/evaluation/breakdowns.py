@@ -64,7 +64,7 @@ def examples(comparison: Comparison) -> list[dict[str, Any]]:
     places = (np.arange(1, _EXAMPLES + 1) * len(lengths)) // (_EXAMPLES + 1)
     shown = []
     for row in dict.fromkeys(np.argsort(lengths, kind="stable")[places].tolist()):
-        history = split.histories.events.between(row, row + 1).histories(split.catalogue.size)
+        history = split.histories.row(row)
         newest = edges(history).with_columns(number="item", time=history.time)
         newest = newest.sort("time", descending=True, maintain_order=True).drop("item")
         hidden = split.wanted.filter(row=row)

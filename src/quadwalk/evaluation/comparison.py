@@ -17,6 +17,7 @@ from quadwalk.evaluation.splits import SetAside, Split
 from quadwalk.evaluation.trials import BASELINE, Trial, plan, run
 from quadwalk.io import read_events
 from quadwalk.methods import DEFAULT_METHOD, find_method
+from quadwalk.model.updating import _usual
 
 _SECTIONS = {
     "Accuracy": ["ndcg", "precision", "recall"],
@@ -180,8 +181,7 @@ def _holdout(data: Data, options: dict[str, Any]) -> Holdout:
         )
     given = {name: value for name, value in options.items() if value is not None}
     if "test" in given and not isinstance(given["test"], Data):
-        events = read_events(given["test"], **data.reading.get("options", {}))
-        given["test"] = Data.from_tables(events)
+        given["test"] = Data.from_tables(read_events(given["test"], usual=_usual(data.reading)))
     return Holdout.parse(given).settled(data)
 
 
