@@ -57,6 +57,8 @@ class Keeper:
 
     def _look(self) -> None:
         state, seen = self._log.state(), signature(self._folder.model)
+        if self._refused and seen == state.source:
+            self._refused = self._error = None  # the sound file has been moved back
         if state.refitting or state.error != self._error:
             self._show(refitting=False)  # the disk was full when the last job ended
         settled, self._last_seen = seen == self._last_seen, seen

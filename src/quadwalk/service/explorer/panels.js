@@ -25,7 +25,8 @@ export function showHistory(items, colourOf, remove) {
   if (!items.length) rows.push(note(remove ? "Search above to add items." : "No history."));
   $("#history").replaceChildren(...rows);
   $("#past-title").textContent = remove ? "Basket" : "History";
-  $("#past-note").textContent = items.length > 1 ? `${items.length} items, newest first` : "";
+  const order = items[0]?.time === null ? "" : ", newest first";
+  $("#past-note").textContent = items.length > 1 ? `${items.length} items${order}` : "";
 }
 
 export function showList(items, colourOf, choose) {
