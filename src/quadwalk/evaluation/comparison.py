@@ -17,7 +17,7 @@ from quadwalk.evaluation.splits import SetAside, Split
 from quadwalk.evaluation.trials import BASELINE, Trial, plan, run
 from quadwalk.io import read_events
 from quadwalk.methods import DEFAULT_METHOD, find_method
-from quadwalk.model.updating import _usual
+from quadwalk.model.updating import usual_options
 
 _SECTIONS = {
     "Accuracy": ["ndcg", "precision", "recall"],
@@ -181,7 +181,9 @@ def _holdout(data: Data, options: dict[str, Any]) -> Holdout:
         )
     given = {name: value for name, value in options.items() if value is not None}
     if "test" in given and not isinstance(given["test"], Data):
-        given["test"] = Data.from_tables(read_events(given["test"], usual=_usual(data.reading)))
+        given["test"] = Data.from_tables(
+            read_events(given["test"], usual=usual_options(data.reading))
+        )
     return Holdout.parse(given).settled(data)
 
 

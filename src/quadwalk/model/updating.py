@@ -21,7 +21,7 @@ def updated_data(
     """What reading the old and the new together would give, less the users in `forget`."""
     state.require_events("be updated")
     table, described = state.to_data().events, state.item_table
-    usual = _usual(state.reading)
+    usual = usual_options(state.reading)
     if events is not None:
         new = events if isinstance(events, Data) else read(events, usual=usual, **options)
         table = _joined(table, new.events)
@@ -36,7 +36,7 @@ def updated_data(
     return Data.from_tables(table, described, state.reading)
 
 
-def _usual(reading: Mapping[str, Any]) -> dict[str, Any]:
+def usual_options(reading: Mapping[str, Any]) -> dict[str, Any]:
     """How the first files were read. Columns go by the names found then, not by their numbers."""
     options = {n: value for n, value in reading.get("options", {}).items() if n not in _ONE_OFF}
     # A day's file is too short to tell ratings from quantities as the first one could.
