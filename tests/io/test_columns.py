@@ -56,7 +56,7 @@ def test_options_name_columns_by_name_or_number(rows, refusal):
 
 def test_a_first_row_that_could_be_names_or_ids_is_asked_about(rows, refusal):
     assert "--no-header" in refusal(rows, "ada,tea\nbo,jam\n")
-    assert rows("ada,tea\nbo,jam\n", header=False) == [("ada", "tea"), ("bo", "jam")]
+    assert rows("ada,tea\nbo,jam\n", no_header=True) == [("ada", "tea"), ("bo", "jam")]
 
 
 @pytest.mark.parametrize(
@@ -90,6 +90,13 @@ def test_earlier_options_apply_where_they_fit(rows):
     usual = {"user": "who", "rating": "liked", "unrated": 0}
     assert rows("who,user,item,liked\n1,2,3,4\n", usual=usual) == [("1", "3", 4)]
     assert rows("user,item,rating\n1,2,0\n", usual=usual) == [("1", "2")]
+    by_place = {"user": 1, "item": 2, "no_header": True}
+    assert rows("item,user\ntea,ada\n", usual=by_place) == [("ada", "tea")]
+
+
+def test_ratings_that_are_mostly_zero_get_a_hint(rows, notes):
+    rows("1,2,0\n1,3,0\n1,4,9\n")
+    assert "--unrated" in notes.text
 
 
 def test_what_was_read_is_said_and_kept(save, notes):
@@ -126,4 +133,4 @@ def test_a_command_gets_only_the_options_that_were_given():
 
     arguments = "--user a --user-column b --unrated 0 --no-header --categories-column c"
     assert CliRunner().invoke(app, arguments.split()).exit_code == 0
-    assert got == [("a", {"user": "b", "unrated": 0, "header": False, "categories": ["c"]})]
+    assert got == [("a", {"user": "b", "unrated": 0, "no_header": True, "categories": ["c"]})]

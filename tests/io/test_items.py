@@ -43,6 +43,16 @@ def test_a_comma_within_a_name_does_not_split_it(save):
     assert items["categories"].to_list() == [["Toys, Games"], ["Acme, Inc."], ["Tea &amp; Co"]]
 
 
+def test_the_separator_of_categories_can_be_named_and_is_kept_for_later_files(save):
+    path = save("item,categories\n1,Home > Kitchen\n")
+    assert io.read_items(path, category_separator=">")["categories"].to_list() == [
+        ["Home", "Kitchen"]
+    ]
+    usual = io.read(EVENTS, save(LAYOUTS["bars"])).reading["options"]
+    later = io.read_items(save('item,categories\n3,"Toys, Games"\n'), usual=usual)
+    assert later["categories"].to_list() == [["Toys, Games"]]
+
+
 def test_numbered_categories_of_different_columns_stay_apart():
     items = io.read_items(pl.DataFrame({"item": [1], "brand": [7.0], "aisle_id": [7]}))
     assert items["categories"].to_list() == [["aisle_id 7", "brand 7"]]

@@ -131,6 +131,16 @@ def test_a_formula_that_failed_is_no_missing_rating(tmp_path, refusal):
     assert "row 5: '#ERROR!' in column 'rating'" in refusal(io.read, path)
 
 
+def test_a_stray_cell_in_a_far_corner_is_named(tmp_path, refusal):
+    with xlsxwriter.Workbook(path := tmp_path / "shop.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["user", "item"])
+        sheet.write("ZZ20000", "x")
+    assert "up to cell ZZ20000" in refusal(io.read, path)
+    path.write_bytes(path.read_bytes()[:900])
+    assert "may be damaged" in refusal(io.read, path)
+
+
 def test_a_folder_gives_its_events_and_items(tmp_path, save, refusal):
     assert "no tables" in refusal(io.read, tmp_path)
     save("1::1::5::978300760\n", "ratings.dat")

@@ -130,6 +130,7 @@ def test_backslashes_escape_only_where_nothing_else_fits(rows):
         (b"PAR1" + bytes(50), "may be damaged"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not a table"),
         ("user,item" + ",x" * 6000 + "\n1,2\n", "the limit is 5,000"),
+        ("user,item" + ",x" * 4000 + "\n1,2" * 9000, "lack nearly all"),
     ],
     ids=lambda value: ascii(value)[:30],
 )

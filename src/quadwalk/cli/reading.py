@@ -23,7 +23,12 @@ def with_read_options(command: Callable[..., Any]) -> Callable[..., Any]:
             default=None,
             annotation=Annotated[
                 field.annotation,
-                typer.Option(flag(name), help=field.description, rich_help_panel="Reading"),
+                typer.Option(
+                    flag(name),
+                    metavar=field.title,
+                    help=field.description,
+                    rich_help_panel="Reading",
+                ),
             ],
         )
         for name, field in ReadOptions.model_fields.items()

@@ -23,7 +23,7 @@ def is_flag(column: Column) -> bool:
     return bool(values.count()) and values.is_in(_YES + _NO).all()
 
 
-def read_categories(column: Column, alone: bool) -> pl.DataFrame:
+def read_categories(column: Column, separator: str | None, alone: bool) -> pl.DataFrame:
     """A (row, category) pair for each value in the column.
 
     Unless the column is `alone`, numbers get its name: brand 7 is not aisle 7.
@@ -35,7 +35,7 @@ def read_categories(column: Column, alone: bool) -> pl.DataFrame:
     if column.cells.dtype in (pl.List, pl.Array):
         lists = column.cells if column.cells.dtype == pl.List else column.cells.arr.to_list()
     else:
-        lists = _split(column.labels(), key(name) in LISTS)
+        lists = _split(column, separator, alone)
     pairs = lists.to_frame("category").with_row_index("row").explode("category")
     value = pl.lit(Column(pairs["category"].alias(name), column.table).labels())
     value = value.str.replace(r"^([0-9]+)\.0$", "$1")
@@ -44,17 +44,26 @@ def read_categories(column: Column, alone: bool) -> pl.DataFrame:
     return pairs.with_columns(category=value).filter(pl.col("category") != _NO_CATEGORY)
 
 
-def _split(text: pl.Series, is_plural: bool) -> pl.Series:
-    """Each cell's values. A bar always separates; a comma may be part of "Toys, Games & More"."""
+def _split(column: Column, separator: str | None, alone: bool) -> pl.Series:
+    """Each cell's values. A bar always separates them."""
+    text = column.labels()
     if text.count() and text.str.contains(_LITERAL).all():
         element = pl.element().str.strip_chars().str.replace(r"""^["'](.*)["']$""", "$1")
         return text.str.extract_all(_ELEMENT).list.eval(element.str.replace_all(r"\\(.)", "$1"))
-    if not text.str.contains("|", literal=True).any():
-        cells = text.drop_nulls().unique()
-        for separator in (";", "\N{IDEOGRAPHIC COMMA}", "\N{FULLWIDTH COMMA}", ","):
-            several = cells.filter(cells.str.contains(separator, literal=True))
-            several = several.filter(~several.str.contains(r"&#?\w+;"))  # as in "Tea &amp; Coffee"
-            parts = several.str.split(separator).explode().str.strip_chars()
-            if len(several) and (is_plural or parts.is_in(cells.implode()).sum() * 2 >= len(parts)):
-                return text.str.split(separator)
-    return text.str.split("|")
+    separator = separator or _separator(text.drop_nulls().unique(), key(text.name) in LISTS)
+    if separator and alone:  # the few new items of a later update may not tell
+        column.table.settled["category_separator"] = separator
+    return text.str.replace_all(separator or "|", "|", literal=True).str.split("|")
+
+
+def _separator(cells: pl.Series, is_plural: bool) -> str | None:
+    """A comma may be part of "Toys, Games & More": it separates what also stands alone."""
+    if cells.str.contains("|", literal=True).any():
+        return "|"
+    cells = cells.filter(~cells.str.contains(r"&#?\w+;"))  # as in "Tea &amp; Coffee"
+    for separator in (";", "\N{IDEOGRAPHIC COMMA}", "\N{FULLWIDTH COMMA}", ","):
+        several = cells.filter(cells.str.contains(separator, literal=True))
+        parts = several.str.split(separator).explode().str.strip_chars()
+        if len(several) and (is_plural or parts.is_in(cells.implode()).sum() * 2 >= len(parts)):
+            return separator
+    return None

@@ -39,8 +39,12 @@ def without_absent(table: Table, options: ReadOptions, optional: Collection[str]
     absent: dict[str, None] = {}
     for option in {*COLUMN_OPTIONS, "categories"}.intersection(optional):
         wanted = getattr(options, option) or []
+        names = [wanted] if isinstance(wanted, str) else wanted
+        # Not by number: that was the place of a column in a file that had no names.
+        if any(name.isdigit() and name not in table.frame.columns for name in names):
+            absent[option] = None
         try:
-            all_named(table, [wanted] if isinstance(wanted, str) else wanted, option)
+            all_named(table, names, option)
         except QuadwalkError:
             absent[option] = None
     return options.model_copy(update=absent)
@@ -66,8 +70,8 @@ def not_found(table: Table, option: str) -> QuadwalkError:
         return table.fault(
             f"has no header, so give the {role} column's number with {mention(option)}"
         )
-    hint = " (if that is no header, say --no-header, or header=False)"
-    is_doubtful = table.is_text and not any(map(is_known, table.frame.columns))
+    hint = f"; if these are ids, say so with {mention('no_header')}"
+    is_doubtful = option == "user" and table.is_text and not any(map(is_known, table.frame.columns))
     has = listing(table.frame.columns) + (hint if is_doubtful else "")
     return table.fault(f"found no {role} column; name it with {mention(option)}; it has {has}")
 

@@ -36,7 +36,9 @@ def read_event_table(
     rows = _Rows(table.frame.height)
     ids = {role: read_id_column(table.column(columns[role])) for role in roles}
     if any(found.codes.has_nulls() for found in ids.values()):
-        rows.skip(is_blank(table.frame), "that are blank")
+        suspects = ids["item"].codes.is_null()
+        blank = is_blank(table.frame.filter(suspects))
+        rows.skip(suspects.scatter(suspects.arg_true(), blank), "with nothing in any cell")
         for role, found in ids.items():
             rows.skip(found.codes.is_null(), f"with no {role}")
     if table.is_text and len(ids) > 1:  # as where files were joined end to end
@@ -46,7 +48,7 @@ def read_event_table(
             if table.has_header and (ids[role].labels == columns[role]).any()
         ]
         if len(headings) == len(ids):
-            rows.skip(headings[0] & headings[1], "that repeat the header")
+            rows.skip(headings[0] & headings[1], "repeating the header")
 
     cells = {role: table.column(name) for role, name in columns.items() if role not in ids}
     details = _read_details(cells, rows, options)
@@ -93,7 +95,7 @@ def _read_details(
             rows.skip(quantities == 0, "with a quantity of zero")
     if "type" in cells:
         kinds = read_kinds(cells["type"].only(rows.kept), options)
-        rows.skip(kinds == "skip", f"for their {cells['type'].cells.name!r}")
+        rows.skip(kinds == "skip", f"for the value of {cells['type'].cells.name!r}")
         if (refunds := kinds == "refund").any():
             units = details.get("quantity", pl.repeat(1.0, len(kinds), eager=True))
             details["quantity"] = (-units.abs()).zip_with(refunds, units)

@@ -45,7 +45,7 @@ def read_item_table(table: Table, options: ReadOptions, events_column: str | Non
     ids = read_id_column(table.column(item)).text()
     skipped = int((ids.is_null() & ~is_blank(table.frame)).sum()) if ids.has_nulls() else 0
     columns = {"item": item, "title": title, "categories": categories}
-    return Items(_describe(table, ids, title, categories), columns, skipped)
+    return Items(_describe(table, options, ids, title, categories), columns, skipped)
 
 
 def items_among_events(table: Table, events: Events, options: ReadOptions) -> Items | None:
@@ -71,7 +71,9 @@ def items_among_events(table: Table, events: Events, options: ReadOptions) -> It
     title = next((name for name in titles if options.title or is_about_item(name)), None)
     categories = [name for name in categories if options.categories or is_about_item(name)]
     items = ids.labels.gather(rows[code])
-    described = _describe(replace(table, frame=rows), items, title, categories, rows[count])
+    described = _describe(
+        replace(table, frame=rows), options, items, title, categories, rows[count]
+    )
     return Items(described, {"title": title, "categories": categories})
 
 
@@ -117,6 +119,7 @@ def _category_columns(
 
 def _describe(
     table: Table,
+    options: ReadOptions,
     ids: pl.Series,
     title: str | None,
     categories: list[str],
@@ -139,7 +142,9 @@ def _describe(
     )
     pairs = [pl.DataFrame(schema={"item": pl.String, "categories": pl.String})]
     for name in categories:
-        found = read_categories(table.column(name), alone=len(categories) == 1)
+        found = read_categories(
+            table.column(name), options.category_separator, alone=len(categories) == 1
+        )
         pairs.append(found.select(item=ids.gather(found["row"]), categories="category"))
     lists = pl.concat(pairs).group_by("item").agg("categories")
     return (

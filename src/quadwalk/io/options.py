@@ -9,40 +9,39 @@ from quadwalk.errors import QuadwalkError, unknown
 COLUMN_OPTIONS = ("user", "item", "rating", "time", "quantity", "type", "items_id", "title")
 
 
+def _option(placeholder: str, description: str) -> Any:
+    return Field(default=None, title=placeholder, description=description)
+
+
 class ReadOptions(BaseModel):
     """How to read events and items. Whatever is left out is worked out from the data."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
-    user: str | None = Field(None, description="The column of user ids: its name, or its number.")
-    item: str | None = Field(None, description="The column of item ids.")
-    rating: str | None = Field(None, description="The column of ratings, or 'none' to ignore it.")
-    time: str | None = Field(None, description="The column of times, or 'none'.")
-    quantity: str | None = Field(None, description="The column of units or plays, or 'none'.")
-    type: str | None = Field(None, description="The column of event types, or 'none'.")
-    items_id: str | None = Field(None, description="The column of item ids in the items file.")
-    title: str | None = Field(None, description="The column of titles, or 'none'.")
-    categories: list[str] | None = Field(
-        None, description="A column of categories (repeat for several), or 'none'."
+    user: str | None = _option("NAME", "The column of user ids, by name or number.")
+    item: str | None = _option("NAME", "The column of item ids.")
+    rating: str | None = _option("NAME", "The column of ratings, or 'none'.")
+    time: str | None = _option("NAME", "The column of times, or 'none'.")
+    quantity: str | None = _option("NAME", "The column of units or plays, or 'none'.")
+    type: str | None = _option("NAME", "The column of event types, or 'none'.")
+    items_id: str | None = _option("NAME", "The column of ids in the items file.")
+    title: str | None = _option("NAME", "The column of titles, or 'none'.")
+    categories: list[str] | None = _option("A,B", "The columns of categories, or 'none'.")
+    category_separator: str | None = _option("MARK", "What stands between categories in a cell.")
+    unrated: float | None = _option("VALUE", "A rating that means 'not rated', such as 0.")
+    types: list[str] | None = _option(
+        "NAME=KIND", "What an event type means: purchase, cart, view, refund or skip."
     )
-    unrated: float | None = Field(None, description="A rating that means 'not rated', such as 0.")
-    types: list[str] | None = Field(
-        None,
-        description="What an event type means, as NAME=purchase, cart, view, refund or skip "
-        "(repeat for several).",
+    dates: Literal["day-first", "month-first", "year-first"] | None = _option(
+        "ORDER", "day-first, month-first or year-first, to settle 01/02/2024."
     )
-    dates: Literal["day-first", "month-first", "year-first"] | None = Field(
-        None, description="How to read a date such as 01/02/2024."
-    )
-    decimal: Literal["point", "comma"] | None = Field(
-        None, description="The decimal mark, to settle a number such as 1,234."
-    )
-    header: bool | None = Field(None, description="Whether the table has a row of column names.")
-    encoding: str | None = Field(None, description="The encoding of text files, such as gb18030.")
-    sheet: str | None = Field(None, description="The workbook's sheet that holds the events.")
-    items_sheet: str | None = Field(None, description="The sheet that holds the items.")
-    query: str | None = Field(None, description="The SQL query that selects the events.")
-    items_query: str | None = Field(None, description="The SQL query that selects the items.")
+    decimal: Literal["point", "comma"] | None = _option("MARK", "point or comma, to settle 1,234.")
+    no_header: bool | None = _option("", "The first row is an event, not column names.")
+    encoding: str | None = _option("NAME", "The encoding of text, such as gb18030.")
+    sheet: str | None = _option("NAME", "The sheet that holds the events.")
+    items_sheet: str | None = _option("NAME", "The sheet that holds the items.")
+    query: str | None = _option("SQL", "The query that selects the events.")
+    items_query: str | None = _option("SQL", "The query that selects the items.")
 
     @field_validator(*COLUMN_OPTIONS, mode="before")
     @classmethod
@@ -75,13 +74,12 @@ class ReadOptions(BaseModel):
 
     def for_items(self) -> Self:
         """The options with which to open the items' source."""
-        return self.model_copy(update={"query": self.items_query, "sheet": self.items_sheet})
+        own = {"query": self.items_query, "sheet": self.items_sheet, "no_header": None}
+        return self.model_copy(update=own)
 
 
 def flag(name: str) -> str:
     """An option's spelling on the command line."""
-    if name == "header":
-        return "--header/--no-header"
     is_column = name in COLUMN_OPTIONS or name == "categories"
     return "--" + name.replace("_", "-") + ("-column" if is_column else "")
 

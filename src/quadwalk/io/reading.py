@@ -38,7 +38,7 @@ def read(events: Any, items: Any = None, *, usual: Usual = None, **options: Any)
     if not found.kept.any():
         reasons = ", ".join(f"{rows:,} {reason}" for reason, rows in found.skipped.items())
         raise table.fault(f"no events: skipped all rows ({reasons})" if reasons else "no events")
-    given = table.settled | settings.model_dump(exclude_none=True)
+    settled = table.settled
     if items is None:
         described = items_among_events(table, found, fitted)
         facts = report_events(table, found, described)
@@ -48,7 +48,7 @@ def read(events: Any, items: Any = None, *, usual: Usual = None, **options: Any)
         described = read_item_table(table, fitted, found.columns["item"])
         facts |= report_items(table, described)
         _check_match(table, described, found)
-    reading = {"options": given, **facts}
+    reading = {"options": settled | table.settled | settings.model_dump(exclude_none=True), **facts}
     catalogue = described.frame if described else None
     return Data.from_ids(found.ids["user"], found.ids["item"], found.details, catalogue, reading)
 

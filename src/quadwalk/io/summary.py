@@ -8,7 +8,8 @@ import polars as pl
 from quadwalk.io.events import Events
 from quadwalk.io.items import Items
 from quadwalk.io.numbers import extremes
-from quadwalk.io.table import Table, listing
+from quadwalk.io.options import mention
+from quadwalk.io.table import Table, counted, listing
 from quadwalk.progress import log
 
 
@@ -17,23 +18,25 @@ def report_events(table: Table, events: Events, own_items: Items | None = None) 
     details = {values.name: values for values in events.details}
     count = len(events.ids["item"].codes)
     facts = [
-        f"{count:,} events",
-        *(f"{len(ids.distinct):,} {role}s" for role, ids in events.ids.items()),
+        counted(count, "event"),
+        *(counted(len(ids.distinct), role) for role, ids in events.ids.items()),
     ]
     if "rating" in details:
         ratings = details["rating"]
         unrated = f" ({ratings.null_count():,} unrated)" if ratings.has_nulls() else ""
         facts.append("ratings {:g} to {:g}".format(*extremes(ratings)) + unrated)
     if "quantity" in details and (refunds := (details["quantity"] < 0).sum()):
-        facts.append(f"{refunds:,} refunds")
+        facts.append(counted(refunds, "refund"))
     span = _span(details["time"]) if "time" in details else None
     if span:
         facts.append(f"times {span[0]} to {span[1]}")
     columns = events.columns | (own_items.columns if own_items else {})
     log.info("Read %s: %s", table.name, ", ".join(facts))
     log.info("  %s", _roles(table, columns))
+    if "rating" in details:
+        _hint_at_zeros(details["rating"])
     for reason, rows in events.skipped.items():
-        log.info("  skipped %s", f"{rows:,} {'row' if rows == 1 else 'rows'} {reason}")
+        log.info("  skipped %s %s", counted(rows, "row"), reason)
     return {"columns": columns, "events": count, "span": span, "skipped": events.skipped}
 
 
@@ -42,8 +45,15 @@ def report_items(table: Table, items: Items) -> dict[str, Any]:
     log.info("Read %s: %s", table.name, f"{len(items.frame):,} items, {categories:,} categories")
     log.info("  %s", _roles(table, items.columns))
     if items.skipped:
-        log.info("  skipped %s rows with no id", f"{items.skipped:,}")
+        log.info("  skipped %s with no id", counted(items.skipped, "row"))
     return {"item_columns": items.columns}
+
+
+def _hint_at_zeros(ratings: pl.Series) -> None:
+    low, high = extremes(ratings)
+    if low == 0 and high > 1 and (share := (ratings == 0).sum() / ratings.count()) > 0.3:
+        advice = f"if that means 'not rated', give 0 for {mention('unrated')}"
+        log.warning("  %s of the ratings are 0; %s", f"{share:.0%}", advice)
 
 
 def _roles(table: Table, columns: dict[str, Any]) -> str:

@@ -9,6 +9,7 @@ import polars as pl
 from quadwalk.errors import QuadwalkError
 
 MAX_COLUMNS = 5_000
+_MAX_CELLS_A_BYTE, _ALWAYS_READ = 2, 10_000_000
 
 # What exports write in a cell that has no value.
 BLANKS = frozenset(
@@ -96,8 +97,20 @@ class Column:
         return QuadwalkError(f"{where}: {value!r} in column {self.cells.name!r} {cause}")
 
 
+def check_size(name: str, rows: int, columns: int, size: int) -> None:
+    """Refuse a file of `size` bytes whose table, with all its blanks, would exhaust memory."""
+    if columns > MAX_COLUMNS:
+        raise QuadwalkError(f"{name}: has {columns:,} columns, and the limit is {MAX_COLUMNS:,}")
+    if rows * columns > max(_ALWAYS_READ, _MAX_CELLS_A_BYTE * size):
+        raise QuadwalkError(f"{name}: most rows lack nearly all of its {columns:,} columns")
+
+
 def shorten(text: str, width: int = 60) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def counted(number: int | float, thing: str) -> str:
+    return f"{number:,} {thing}" + ("" if number == 1 else "s")
 
 
 def listing(names: list[str], most: int = 12) -> str:

@@ -17,10 +17,11 @@ from quadwalk.io.options import ReadOptions
 from quadwalk.io.sources.content import Content, count, for_polars
 from quadwalk.io.sources.header import column_names, say_left_out, without_total
 from quadwalk.io.sources.layout import DOUBLE_COLON, Layout, find_layout
-from quadwalk.io.table import Table
+from quadwalk.io.table import Table, check_size
 
 MAX_CELL = 2**24  # characters
 
+_NARROW = 16  # columns; with so few, lines need not be counted first
 _PLAIN_NUMBER = re.compile(r"0|[1-9][0-9]{0,17}")
 
 
@@ -32,6 +33,8 @@ def open_delimited(
     say_left_out(layout.top.row, name)
     if layout.separator == DOUBLE_COLON:
         text = text[:].replace(b"::", DOUBLE_COLON.encode())
+    if layout.width > _NARROW:
+        check_size(name, count(text, b"\n"), layout.width, len(text))
     schema = dict.fromkeys(column_names(layout.header, layout.width, name), pl.String())
     frame = _read_regular(text, path, layout, schema)
     if frame is None:

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from quadwalk.errors import QuadwalkError
 from quadwalk.io.names import is_known, key
 from quadwalk.io.options import ReadOptions
-from quadwalk.io.table import MAX_COLUMNS
+from quadwalk.io.table import check_size, counted
 from quadwalk.progress import log
 
 SAMPLE_ROWS = 100  # the header must be among this many first rows
@@ -44,12 +43,11 @@ def find_top(rows: Sequence[Row], options: ReadOptions) -> Top | None:
     starts = [number for number, cells in enumerate(filled) if _starts_table(cells, usual)]
     first = starts[0] if starts else next(number for number, cells in enumerate(filled) if cells)
     best = known.index(max(known))
-    if options.header is False:
-        return Top(first, has_header=False)
+    may_be_header = not options.no_header
     has_numbers = any(_NUMBER.fullmatch(cell) for cell in filled[best])
-    if known[best] > has_numbers and (known[best] > 1 or best == first):
+    if known[best] > has_numbers and (known[best] > 1 or (best == first and may_be_header)):
         return Top(best, has_header=True, known=known[best])
-    return Top(first, options.header or (usual > 1 and _is_header(rows[first], rows[first + 1 :])))
+    return Top(first, may_be_header and usual > 1 and _is_header(rows[first], rows[first + 1 :]))
 
 
 def _starts_table(cells: Row, usual: int) -> bool:
@@ -77,13 +75,12 @@ def _is_header(row: Row, below: Sequence[Row]) -> bool:
 
 def say_left_out(rows: int, name: str) -> None:
     if rows:
-        log.info("Left out %s above the table in %s", f"{rows} row{'s' * (rows > 1)}", name)
+        log.info("Left out %s above the table in %s", counted(rows, "row"), name)
 
 
 def column_names(header: Row, width: int, name: str) -> list[str]:
     """Distinct names for `width` columns; one with no name is called by its number."""
-    if width > MAX_COLUMNS:
-        raise QuadwalkError(f"{name}: has {width:,} columns, and the limit is {MAX_COLUMNS:,}")
+    check_size(name, 0, width, 0)
     names: dict[str, None] = {}
     for place in range(width):
         wanted = (header[place].strip() if place < len(header) else "") or str(place + 1)

@@ -7,7 +7,7 @@ import polars as pl
 from pydantic_core import from_json, to_json
 
 from quadwalk.errors import QuadwalkError
-from quadwalk.io.table import MAX_COLUMNS, Table
+from quadwalk.io.table import Table, check_size
 
 
 def open_json(text: bytes, name: str) -> Table:
@@ -30,8 +30,7 @@ def open_json(text: bytes, name: str) -> Table:
         if not isinstance(record, dict):
             raise QuadwalkError(f"{name}, {unit} {number}: not a JSON object")
         keys.update(record)
-        if len(keys) > MAX_COLUMNS:
-            raise QuadwalkError(f"{name}: has more keys than the limit of {MAX_COLUMNS:,}")
+        check_size(name, number, len(keys), len(text))
         tidied.write(to_json(record, inf_nan_mode="strings") + b"\n")  # Python writes a bare NaN
     if not keys:
         raise QuadwalkError(f"{name}: the file is empty")

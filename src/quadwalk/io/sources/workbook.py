@@ -1,5 +1,10 @@
 """Spreadsheets: xlsx, xls and ods."""
 
+import fnmatch
+import io
+import re
+import zipfile
+import zlib
 from collections import defaultdict
 from typing import Any
 
@@ -15,7 +20,10 @@ from quadwalk.io.sources.header import (
     say_left_out,
     without_total,
 )
-from quadwalk.io.table import Table, listing
+from quadwalk.io.table import Table, check_size, listing
+
+_FAR_CELL = re.compile(rb'<c r="([A-Z]{2,3})\d+"[^/>]*>')  # filled, and beyond column Z
+_ROW = re.compile(rb'<row r="(\d{1,9})"')
 
 
 def open_workbook(data: bytes, name: str, options: ReadOptions, holding: str) -> Table:
@@ -25,6 +33,7 @@ def open_workbook(data: bytes, name: str, options: ReadOptions, holding: str) ->
         import pyarrow  # noqa: F401  (only through it does fastexcel tell of failed formulas)
     option = mention("items_sheet" if holding == "items" else "sheet")
     try:
+        _check_extent(data, name)
         book = fastexcel.read_excel(data)
         sheets = book.sheet_names
         if options.sheet is not None:
@@ -37,7 +46,7 @@ def open_workbook(data: bytes, name: str, options: ReadOptions, holding: str) ->
         tables = {
             sheet: table for sheet in sheets if (table := _open_sheet(book, sheet, name, options))
         }
-    except fastexcel.FastExcelError as error:
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         cause = str(error).partition("\n")[0]
         raise QuadwalkError(f"cannot read {name} as a workbook: {cause}") from error
     if not tables:
@@ -46,6 +55,20 @@ def open_workbook(data: bytes, name: str, options: ReadOptions, holding: str) ->
     if len(suitable) > 1:
         raise QuadwalkError(f"{name}: choose one of the sheets {listing(suitable)} with {option}")
     return tables[suitable[0]]
+
+
+def _check_extent(data: bytes, name: str) -> None:
+    """One stray cell in a far corner would have the reader allocate all the cells before it."""
+    if not data.startswith(b"PK"):
+        return
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    for member in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
+        sheet = archive.read(member)
+        if far := _FAR_CELL.findall(sheet):
+            letters = max(far, key=lambda letters: (len(letters), letters))
+            columns = sum((letter - 64) * 26**n for n, letter in enumerate(reversed(letters)))
+            rows = max(map(int, _ROW.findall(sheet)), default=1)
+            check_size(f"{name}, up to cell {letters.decode()}{rows}", rows, columns, len(sheet))
 
 
 def _open_sheet(book: Any, sheet: str, name: str, options: ReadOptions) -> Table | None:
