@@ -28,5 +28,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.dev: .venv/.user
-	$(BIN)/pip install --quiet --group dev
+	$(BIN)/pip install --quiet --editable ".[excel,postgres]" --group dev
 	touch $@

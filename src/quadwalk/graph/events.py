@@ -149,11 +149,12 @@ class Histories(NamedTuple):
         """The edges that have a rating, with it as their value."""
         return self.links._replace(values=self.rating).where(~np.isnan(self.rating))
 
+    def between(self, start: int, stop: int) -> "Histories":
+        return self.events.between(start, stop).histories(self.links.width)
+
     def row(self, user: int) -> "Histories":
         """One user's history."""
-        if self.height == 1:
-            return self
-        return self.events.between(user, user + 1).histories(self.links.width)
+        return self if self.height == 1 else self.between(user, user + 1)
 
     def mean_ratings(self, otherwise: float) -> np.ndarray:
         rated, means = self.rated, np.full(self.height, otherwise)

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
+import polars as pl
 import xxhash
 
 from quadwalk.data import Data
@@ -32,7 +33,7 @@ class Graph:
         users, items = (data.codes[name].to_numpy() for name in ("user", "item"))
         events = Events.sort(users, items, details_of(data.codes), len(data.users))
         user_hashes, item_hashes = (
-            np.fromiter(map(xxhash.xxh3_64_intdigest, ids.cast(bytes)), np.uint64, len(ids))
+            np.fromiter(map(xxhash.xxh3_64_intdigest, ids.cast(pl.Binary)), np.uint64, len(ids))
             for ids in (data.users, data.items["item"])
         )
         return Graph(events, number_categories(data.items)[1], user_hashes, item_hashes, repeats)

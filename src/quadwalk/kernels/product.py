@@ -1,5 +1,7 @@
 """Sparse rows times a sparse matrix, keeping the best of each row. Nearly all the work is this."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from quadwalk.kernels.compiler import kernel
@@ -17,11 +19,11 @@ def product(
     right: Sparse,
     k: int | None = None,
     *,
+    plus: Sparse | None = None,
     gate: np.ndarray | None = None,
     banned: Sparse | None = None,
-    label: str = "Walking",
 ) -> Sparse:
-    """The `k` largest entries in each row of `left @ right`, best first, ties to the lower column.
+    """The `k` largest entries in each row of `left @ right + plus`, ties to the lower column.
 
     No value may be negative. `gate` multiplies each column before the choice, so that zero shuts
     it out. `banned` shuts out columns row by row.
@@ -29,27 +31,50 @@ def product(
     width = right.width
     keep = width if k is None else min(k, width)
     scale = np.ones(width, np.float32) if gate is None else gate.astype(np.float32, copy=False)
-    shut = Sparse.empty(left.height, width) if banned is None else banned
+    nothing = Sparse.empty(left.height, width)
+    extra, shut = plus or nothing, banned or nothing
 
-    def multiply(span: tuple[int, int]) -> Sparse:
-        start, stop = span
-        indptr = np.zeros(stop - start + 1, np.int64)
-        room = (stop - start) * keep
-        indices, values = scratch("indices", room, np.uint32), scratch("values", room, np.float32)
-        block = Sparse(indptr, indices, values, width)
-        _multiply(left, right, start, keep, scale, shut, tally_for(width), block)
-        return Sparse(indptr, indices[: indptr[-1]].copy(), values[: indptr[-1]].copy(), width)
+    def fill(first: int, tally: Tally, block: Sparse) -> None:
+        _multiply(left, right, extra, first, keep, scale, shut, tally, block)
 
     steps_a_row = len(left.indices) * len(right.indices) / (left.height * right.height + 1)
-    rows = min(512, _BLOCK_ENTRIES // (keep + 1), int(_BLOCK_STEPS / (steps_a_row + 1)))
-    blocks = spans(left.height, max(rows, 1))
-    return Sparse.stack(track(in_parallel(multiply, blocks), label, len(blocks)))
+    return build_rows(fill, left.height, width, keep, steps_a_row)
+
+
+def build_rows(
+    fill: Callable[[int, Tally, Sparse], None], height: int, width: int, k: int, steps_a_row: float
+) -> Sparse:
+    """A table with up to `k` entries a row. `fill` writes a block, given its first row's number."""
+
+    def build(span: tuple[int, int]) -> Sparse:
+        start, stop = span
+        indptr, room = np.zeros(stop - start + 1, np.int64), (stop - start) * k
+        indices, values = scratch("indices", room, np.uint32), scratch("values", room, np.float32)
+        fill(start, tally_for(width), Sparse(indptr, indices, values, width))
+        return Sparse(indptr, indices[: indptr[-1]].copy(), values[: indptr[-1]].copy(), width)
+
+    rows = min(512, _BLOCK_ENTRIES // (k + 1), int(_BLOCK_STEPS / (steps_a_row + 1)))
+    blocks = spans(height, max(rows, 1))
+    if len(blocks) == 1:
+        return build(blocks[0])
+    return Sparse.stack(track(in_parallel(build, blocks), "Walking the graph", len(blocks)))
+
+
+@kernel
+def append_row(tally: Tally, kept: int, out: Sparse, row: int) -> None:
+    """Write the tally's first `kept` cells as the next row of `out`."""
+    cells, scores, (indptr, indices, values, _) = tally.cells, tally.scores, out
+    base = indptr[row]
+    for place in range(kept):
+        indices[base + place], values[base + place] = cells[place], scores[place]
+    indptr[row + 1] = base + kept
 
 
 @kernel
 def _multiply(
     left: Sparse,
     right: Sparse,
+    plus: Sparse,
     first: int,
     k: int,
     gate: np.ndarray,
@@ -57,18 +82,13 @@ def _multiply(
     tally: Tally,
     out: Sparse,
 ) -> None:
-    cells, scores = tally.cells, tally.scores
-    indptr, indices, values, _ = out
-    for done in range(len(indptr) - 1):
-        row = first + done
-        start, stop = left.indptr[row], left.indptr[row + 1]
+    own, whole = np.empty(1, np.uint32), np.ones(1, np.float32)
+    for row in range(first, first + len(out.indptr) - 1):
+        start, stop, own[0] = left.indptr[row], left.indptr[row + 1], row
         reached = spread(left.indices[start:stop], left.values[start:stop], right, tally, NOTHING)
+        reached = spread(own, whole, plus, tally, reached)
         shut = banned.indices[banned.indptr[row] : banned.indptr[row + 1]]
-        kept = select(tally, collect(tally, reached, gate, shut), k)
-        base = indptr[done]
-        for place in range(kept):
-            indices[base + place], values[base + place] = cells[place], scores[place]
-        indptr[done + 1] = base + kept
+        append_row(tally, select(tally, collect(tally, reached, gate, shut), k), out, row - first)
 
 
 def paired_dots(rows: Sparse, table: Sparse, pairs: Sparse) -> np.ndarray:

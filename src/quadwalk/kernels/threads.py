@@ -8,6 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -59,6 +60,16 @@ def in_parallel(work: Callable[[T], R], jobs: Sequence[T]) -> Iterator[R]:
             yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def alongside(work: Callable[[], R]) -> Iterator[Callable[[], R]]:
+    """Do serial `work` while the block runs. The block gets a function that waits for it."""
+    if thread_count() == 1:
+        yield work
+        return
+    with ThreadPoolExecutor(1) as pool:
+        yield pool.submit(work).result
 
 
 def finish(steps: Iterable[Any]) -> None:

@@ -1,0 +1,68 @@
+"""The blend at request time. It avoids BLAS, whose rounding can change with its thread count."""
+
+import numpy as np
+
+from quadwalk.kernels.compiler import vector_kernel
+
+f32 = np.float32
+_ONE = f32(1).view(np.int32)
+_OCTAVE = f32(2**-23)
+_LOWEST = f32(-30)
+
+
+@vector_kernel
+def squash(signals: np.ndarray, scales: np.ndarray) -> None:
+    """Replace x by sign(x) log2(1 + |x| scale), linear between powers of two: a float's own bits."""
+    for user in range(signals.shape[0]):
+        for signal in range(signals.shape[1]):
+            scale = scales[signal]
+            for place in range(signals.shape[2]):
+                value = signals[user, signal, place]
+                size = f32(f32(f32(1) + abs(value) * scale).view(np.int32) - _ONE) * _OCTAVE
+                signals[user, signal, place] = size if value > 0 else -size
+
+
+@vector_kernel
+def chances(
+    signals: np.ndarray,
+    weights: np.ndarray,
+    biases: np.ndarray,
+    outputs: np.ndarray,
+    sizes: np.ndarray,
+) -> np.ndarray:
+    """Softmax over each user's candidates of `outputs @ relu(weights @ x + biases)`.
+
+    Row 0 is the direct path: it skips the relu. Rows come in fours, so that one pass over a signal
+    serves four of them.
+    """
+    users, count, places = signals.shape
+    scores, sums = np.zeros((users, places), f32), np.empty((4, places), f32)
+    a, b, c, d = sums[0], sums[1], sums[2], sums[3]
+    for user in range(users):
+        score = scores[user]
+        for unit in range(0, len(biases), 4):
+            for row in range(4):
+                for place in range(places):
+                    sums[row, place] = biases[unit + row]
+            for signal in range(count):
+                wa, wb = weights[unit, signal], weights[unit + 1, signal]
+                wc, wd = weights[unit + 2, signal], weights[unit + 3, signal]
+                for place in range(places):
+                    value = signals[user, signal, place]
+                    a[place] += wa * value
+                    b[place] += wb * value
+                    c[place] += wc * value
+                    d[place] += wd * value
+            for row in range(4):
+                output, floor = outputs[unit + row], f32(0) if unit + row else f32(-1e30)
+                for place in range(places):
+                    score[place] += output * max(sums[row, place], floor)
+        best, total = f32(-1e30), f32(0)
+        for place in range(sizes[user]):
+            best = max(best, score[place])
+        for place in range(places):
+            score[place] = np.exp(max(score[place] - best, _LOWEST)) if place < sizes[user] else 0
+            total += score[place]
+        for place in range(sizes[user]):
+            score[place] /= total
+    return scores

@@ -1,0 +1,99 @@
+"""Choosing each user's candidates, and the stored users most like them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from quadwalk.kernels.compiler import kernel
+from quadwalk.kernels.product import append_row
+from quadwalk.kernels.selection import NOTHING, Tally, collect, select, spread
+from quadwalk.kernels.sparse import Sparse
+
+
+class Pool(NamedTuple):
+    items: np.ndarray  # users by places; a row's first `sizes` places are taken
+    sizes: np.ndarray
+
+    @staticmethod
+    def empty(users: int, places: int) -> "Pool":
+        return Pool(np.zeros((users, places), np.uint32), np.zeros(users, np.int64))
+
+    @property
+    def taken(self) -> np.ndarray:
+        return np.arange(self.items.shape[1]) < self.sizes[:, None]
+
+
+@kernel
+def nominate(
+    start: Sparse,
+    table: Sparse,
+    banned: Sparse,
+    ones: np.ndarray,
+    size: int,
+    tally: Tally,
+    pool: Pool,
+) -> None:
+    """Grow each row of the pool to `size` with the best new items of `start @ table`."""
+    items, sizes = pool
+    sums, cells = tally.sums, tally.cells
+    for user in range(len(sizes)):
+        first, stop, held = start.indptr[user], start.indptr[user + 1], sizes[user]
+        reached = spread(start.indices[first:stop], start.values[first:stop], table, tally, NOTHING)
+        for place in range(held):
+            sums[items[user, place]] = 0
+        shut = banned.indices[banned.indptr[user] : banned.indptr[user + 1]]
+        kept = select(tally, collect(tally, reached, ones, shut), size - held)
+        for place in range(kept):
+            items[user, held + place] = cells[place]
+        sizes[user] = held + kept
+
+
+@kernel
+def best_of_pool(
+    pool: Pool, scores: np.ndarray, gate: np.ndarray, k: int, tally: Tally, out: Sparse
+) -> None:
+    """Write each row's best `k` candidates that the gate lets through."""
+    items, sizes = pool
+    cells, kept_scores = tally.cells, tally.scores
+    for user in range(len(sizes)):
+        count = NOTHING
+        for place in range(sizes[user]):
+            cells[count], kept_scores[count] = items[user, place], abs(scores[user, place])
+            count += gate[items[user, place]] > 0
+        append_row(tally, select(tally, count, k), out, user)
+
+
+@kernel
+def nearest_users(
+    start: Sparse,
+    holders: Sparse,
+    holdings: Sparse,
+    gate: np.ndarray,
+    k: int,
+    marks: np.ndarray,
+    tally: Tally,
+    out: Sparse,
+) -> None:
+    """Write the best `k` users of `start @ holders`, with closeness relative to the best one's.
+
+    Users who hold nothing new are passed over, or a stored user would meet themselves.
+    """
+    cells, scores, (indptr, items, _, _) = tally.cells, tally.scores, holdings
+    for user in range(len(start.indptr) - 1):
+        first, stop = start.indptr[user], start.indptr[user + 1]
+        own = start.indices[first:stop]
+        reached = spread(own, start.values[first:stop], holders, tally, NOTHING)
+        found = select(tally, collect(tally, reached, gate, own[:0]), k)
+        for item in own:
+            marks[item] = True
+        kept, best = NOTHING, np.float32(0)
+        for place in range(found):
+            for entry in range(indptr[cells[place]], indptr[cells[place] + 1]):
+                if not marks[items[entry]]:
+                    best = max(best, scores[place])
+                    cells[kept], scores[kept] = cells[place], scores[place] / best
+                    kept += 1
+                    break
+        for item in own:
+            marks[item] = False
+        append_row(tally, kept, out, user)

@@ -1,0 +1,162 @@
+"""Measuring candidates. Each kernel adds to `out[user, first + signal, place]`, which starts at 0.
+
+`starts` has a row for each entry of `links` and a column for each way of weighting them.
+"""
+
+import numpy as np
+
+from quadwalk.kernels.compiler import kernel, vector_kernel
+from quadwalk.kernels.pools import Pool
+from quadwalk.kernels.sparse import Sparse
+
+u64 = np.uint64
+
+
+@vector_kernel
+def _absorb(
+    sent: np.ndarray, starts: np.ndarray, entry: int, out: np.ndarray, user: int, first: int
+) -> None:
+    """Add what one source sends: by each start, then to the largest and to the sum of squares."""
+    places, last = u64(out.shape[2]), u64(first + starts.shape[1])
+    for start in range(u64(starts.shape[1])):
+        weight, signal = starts[entry, start], u64(first) + start
+        if weight != 0:
+            for place in range(places):
+                out[user, signal, place] += weight * sent[place]
+    for place in range(places):
+        out[user, last, place] = max(out[user, last, place], sent[place])
+    weight, last = starts[entry, 0], last + u64(1)
+    for place in range(places):
+        out[user, last, place] += weight * sent[place] * abs(sent[place])
+
+
+@kernel
+def along_table(
+    links: Sparse,
+    starts: np.ndarray,
+    table: Sparse,
+    pool: Pool,
+    slots: np.ndarray,
+    out: np.ndarray,
+    first: int,
+) -> None:
+    """Each start times a sparse table, then the largest single step and the sum of squares."""
+    (indptr, indices, values, _), (items, sizes) = table, pool
+    # Slot 0 takes whatever is not a candidate, which spares the inner loop a branch.
+    landed = np.zeros(items.shape[1] + 1, np.float32)
+    sent = landed[1:]
+    for user in range(len(sizes)):
+        for place in range(sizes[user]):
+            slots[items[user, place]] = place + 1
+        for entry in range(links.indptr[user], links.indptr[user + 1]):
+            source = links.indices[entry]
+            for place in range(len(sent)):
+                sent[place] = 0
+            for step in range(u64(indptr[source]), u64(indptr[source + 1])):
+                landed[slots[indices[step]]] = values[step]
+            _absorb(sent, starts, entry, out, user, first)
+        for place in range(sizes[user]):
+            slots[items[user, place]] = 0
+
+
+@kernel
+def along_dense(
+    links: Sparse,
+    starts: np.ndarray,
+    table: np.ndarray,
+    rows: np.ndarray,
+    pool: Pool,
+    out: np.ndarray,
+    first: int,
+) -> None:
+    """As `along_table`, for a dense table in which item i has row and column `rows[i]`, 0 if none."""
+    items = pool.items
+    sent, columns = np.zeros(items.shape[1], np.float32), np.empty(items.shape[1], np.uint32)
+    for user in range(len(items)):
+        for place in range(len(columns)):
+            columns[place] = rows[items[user, place]]
+        for entry in range(links.indptr[user], links.indptr[user + 1]):
+            row = rows[links.indices[entry]]
+            if row > 0:
+                for place in range(len(columns)):
+                    sent[place] = table[row, columns[place]]
+                _absorb(sent, starts, entry, out, user, first)
+
+
+@vector_kernel
+def along_factors(
+    links: Sparse,
+    factors: np.ndarray,
+    rows: np.ndarray,
+    bands: np.ndarray,
+    pool: Pool,
+    out: np.ndarray,
+    first: int,
+) -> None:
+    """The history's summed factors dotted with each candidate's, up to the end of each band."""
+    items, taste = pool.items, np.empty(factors.shape[1], np.float32)
+    for user in range(len(items)):
+        for factor in range(len(taste)):
+            taste[factor] = 0
+        for entry in range(links.indptr[user], links.indptr[user + 1]):
+            row, weight = rows[links.indices[entry]], links.values[entry]
+            for factor in range(len(taste)):
+                taste[factor] += weight * factors[row, factor]
+        for place in range(items.shape[1]):
+            row, total = rows[items[user, place]], np.float32(0)
+            for band in range(len(bands) - 1):
+                for factor in range(u64(bands[band]), u64(bands[band + 1])):
+                    total += taste[factor] * factors[row, factor]
+                out[user, first + band, place] = total
+
+
+@kernel
+def through_categories(
+    links: Sparse, starts: np.ndarray, categories: Sparse, pool: Pool, out: np.ndarray, first: int
+) -> None:
+    """Each start's category profile dotted with a candidate's categories, then how much of those
+    the history covers, then its strongest single one."""
+    (indptr, names, weights, width), (items, sizes) = categories, pool
+    count = starts.shape[1]
+    profile = np.zeros((width, count), np.float32)
+    for user in range(len(sizes)):
+        history = range(links.indptr[user], links.indptr[user + 1])
+        for entry in history:
+            for link in range(indptr[links.indices[entry]], indptr[links.indices[entry] + 1]):
+                for start in range(count):
+                    profile[names[link], start] += starts[entry, start] * weights[link]
+        for place in range(sizes[user]):
+            covered, strongest = 0.0, 0.0
+            for link in range(indptr[items[user, place]], indptr[items[user, place] + 1]):
+                name, weight = names[link], weights[link]
+                if profile[name, 0] > 0:
+                    for start in range(count):
+                        out[user, first + start, place] += profile[name, start] * weight
+                    covered += weight * weight
+                    strongest = max(strongest, profile[name, 0] * weight)
+            out[user, first + count, place], out[user, first + count + 1, place] = (
+                covered,
+                strongest,
+            )
+        for entry in history:
+            for link in range(indptr[links.indices[entry]], indptr[links.indices[entry] + 1]):
+                for start in range(count):
+                    profile[names[link], start] = 0
+
+
+@kernel
+def on_themselves(
+    links: Sparse, starts: np.ndarray, pool: Pool, slots: np.ndarray, out: np.ndarray, first: int
+) -> None:
+    """Each start's weight on the candidate itself."""
+    items, sizes = pool
+    for user in range(len(sizes)):
+        for place in range(sizes[user]):
+            slots[items[user, place]] = place + 1
+        for entry in range(links.indptr[user], links.indptr[user + 1]):
+            slot = slots[links.indices[entry]]
+            if slot > 0:
+                for start in range(starts.shape[1]):
+                    out[user, first + start, slot - 1] += starts[entry, start]
+        for place in range(sizes[user]):
+            slots[items[user, place]] = 0

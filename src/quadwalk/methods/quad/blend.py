@@ -1,0 +1,60 @@
+"""The blend: squashed signals through a direct path and one small hidden layer, to a softmax."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from quadwalk.kernels.network import chances, squash
+from quadwalk.methods.base import Shape
+
+BLEND_SHAPES = {
+    "scales": Shape(np.float32, ("signals",)),
+    "weights": Shape(np.float32, ("units", "signals")),
+    "biases": Shape(np.float32, ("units",)),
+    "outputs": Shape(np.float32, ("units",)),
+}
+
+
+class Blend(NamedTuple):
+    """Unit 0 is the direct path. The others are rectified, and let one signal condition another."""
+
+    scales: np.ndarray
+    weights: np.ndarray
+    biases: np.ndarray
+    outputs: np.ndarray
+
+    @staticmethod
+    def fixed(scales: np.ndarray, trust: np.ndarray) -> "Blend":
+        direct = np.array([1, 0, 0, 0], np.float32)
+        return Blend(scales, np.outer(direct, trust), np.zeros(4, np.float32), direct)
+
+    def squash(self, signals: np.ndarray) -> np.ndarray:
+        """In place."""
+        squash(signals, self.scales)
+        return signals
+
+    def chances(self, squashed: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """Users by places; each row sums to 1."""
+        return chances(squashed, self.weights, self.biases, self.outputs, sizes)
+
+    def attribute(self, squashed: np.ndarray, reference: np.ndarray) -> np.ndarray:
+        """Split the rise in the logit from `reference` among the signals: signals by items.
+
+        Each unit passes on its inputs' changes at the slope between its two states, so the parts
+        sum exactly (the rescale rule of Shrikumar et al. 2017).
+        """
+        weights, biases = self.weights.astype(float), self.biases[:, None]
+        before, after = weights @ reference + biases, weights @ squashed + biases
+        rise, run = np.maximum(after, 0) - np.maximum(before, 0), after - before
+        slopes = np.divide(rise, run, out=np.zeros_like(run), where=run != 0)
+        slopes[0] = 1
+        return weights.T @ (slopes * self.outputs[:, None]) * (squashed - reference)  # type: ignore[no-any-return]
+
+
+def typical_scales(batches: list[np.ndarray]) -> np.ndarray:
+    """For each signal, the scale at which its typical value is where squashing sets in."""
+    totals = sum(np.abs(signals).mean(axis=2).sum(axis=0, dtype=float) for signals in batches)
+    typical = np.asarray(totals) / sum(map(len, batches))
+    return np.divide(2, typical, out=np.ones_like(typical), where=typical > 1e-20).astype(
+        np.float32
+    )

@@ -1,0 +1,114 @@
+"""Fitting `quad`: try the routes on a hold-out, learn their blend, build them on everything."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from quadwalk.errors import QuadwalkError
+from quadwalk.graph import Graph
+from quadwalk.kernels.threads import alongside
+from quadwalk.methods.base import Tables
+from quadwalk.methods.quad.blend import Blend, typical_scales
+from quadwalk.methods.quad.ground import Ground, traits_of
+from quadwalk.methods.quad.holdout import choose_holdout, rounds
+from quadwalk.methods.quad.lessons import LIST_LENGTH, Batch, lessons_and_exam, ndcg
+from quadwalk.methods.quad.routes import ROUTES
+from quadwalk.methods.quad.survey import Survey
+from quadwalk.methods.quad.training import train
+from quadwalk.methods.ratings import fit_ratings
+from quadwalk.progress import log
+
+_ENOUGH_LESSONS = 300
+_ESSENTIAL = {"users", "popularity"}
+
+
+def fit_quad(graph: Graph, holdout: str, without: Iterable[str]) -> tuple[Tables, dict[str, Any]]:
+    traits = traits_of(graph)
+    if holdout in {"last", "date"} and not traits.timed:
+        raise QuadwalkError(f"holdout={holdout} needs times that order the users' events")
+    holdout = choose_holdout(graph, traits) if holdout == "auto" else holdout
+    ground = Ground.of(graph, traits)
+    names = [
+        name
+        for name, route in ROUTES.items()
+        if route.suits(ground, holdout) and name not in without
+    ]
+
+    lessons: list[Batch] = []
+    exam: list[Batch] = []
+    for round_ in rounds(graph, holdout):
+        trial = Ground.of(round_.graph, traits)
+        survey = Survey.build(trial, names)
+        learned_from, scored_on = lessons_and_exam(survey, round_)
+        lessons, exam = lessons + learned_from, exam + scored_on
+        ground.earlier = survey.tables
+
+    enough = sum(len(batch.sizes) for batch in lessons) >= _ENOUGH_LESSONS
+    if enough:
+        with alongside(lambda: _learn(survey, lessons)) as learning:
+            final, ratings = Survey.build(ground, names), fit_ratings(graph)
+            blend = learning()
+    else:
+        log.info("There is too little data to learn from, so the routes get fixed weights.")
+        final, ratings = Survey.build(ground, names), fit_ratings(graph)
+        histories = graph.histories(np.argsort(ground.lots)[:256])
+        query = final.prepare(histories, graph.catalogue.banned(histories))
+        blend = Blend.fixed(
+            typical_scales([final.measure(query, final.candidates(query))]), final.trust
+        )
+    for batch in exam:
+        blend.squash(batch.signals)
+    facts = {
+        "histories": traits._asdict(),
+        "routes": _route_weights(final, blend, exam),
+        "hold-out": {
+            "kind": holdout,
+            "weights": "learned" if enough else "fixed",
+            **_scores(blend, exam),
+        },
+    }
+    return final.tables | blend._asdict() | ratings, facts
+
+
+def _learn(survey: Survey, lessons: list[Batch]) -> Blend:
+    some = lessons[:: 1 + len(lessons) // 16]
+    start = Blend.fixed(typical_scales([batch.signals for batch in some]), survey.trust)
+    for batch in lessons:
+        start.squash(batch.signals)
+    return train(start, lessons)
+
+
+def _scores(blend: Blend, exam: list[Batch]) -> dict[str, Any]:
+    """NDCG of the blend and of popularity, on held-out users that the blend did not learn from."""
+    if not exam:
+        return {}
+    ours, popular = [], []
+    for batch in exam:
+        best = np.argsort(-blend.chances(batch.signals, batch.sizes), axis=1)[:, :LIST_LENGTH]
+        ours.append(ndcg(np.take_along_axis(batch.hits, best, axis=1), batch.wanted))
+        popular.append(ndcg(batch.popular_hits, batch.wanted))
+    return {
+        "lists scored": sum(map(len, ours)),
+        f"ndcg@{LIST_LENGTH} of quad": float(np.concatenate(ours).mean()),
+        f"ndcg@{LIST_LENGTH} of popular": float(np.concatenate(popular).mean()),
+    }
+
+
+def _route_weights(survey: Survey, blend: Blend, exam: list[Batch]) -> dict[str, float]:
+    """Each route's share of what sets a user's candidates apart."""
+    weights = np.array([survey.trust[rows].sum() for rows in survey.rows.values()], float)
+    pools = [
+        signals[:, :size]
+        for batch in exam[:4]
+        for signals, size in zip(batch.signals, batch.sizes, strict=True)
+        if size > 1
+    ]
+    if pools:
+        parts = np.hstack(
+            [blend.attribute(pool, pool.mean(axis=1, keepdims=True)) for pool in pools]
+        )
+        weights = np.array(
+            [np.abs(parts[rows].sum(axis=0)).mean() for rows in survey.rows.values()]
+        )
+    return dict(zip(survey.names, (weights / (weights.sum() or 1)).round(3).tolist(), strict=True))

@@ -1,0 +1,101 @@
+"""Examples for the blend: held-out users' candidates, and which of them came true."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from quadwalk.graph import Histories
+from quadwalk.kernels.lists import top_up
+from quadwalk.kernels.sequences import newest_first
+from quadwalk.kernels.sparse import Sparse
+from quadwalk.kernels.threads import in_parallel
+from quadwalk.methods.quad.holdout import Round
+from quadwalk.methods.quad.starts import scatter
+from quadwalk.methods.quad.survey import Survey
+from quadwalk.progress import track
+
+LIST_LENGTH = 10
+_BATCH_USERS = 48
+_EXAM_EVERY = 10  # one batch of users in so many is kept back to score the blend
+_BRIEF_EVERY, _BRIEF_LENGTH = 8, 3
+
+
+class Batch(NamedTuple):
+    signals: np.ndarray  # users by signals by places
+    sizes: np.ndarray  # how many places each user has
+    hits: np.ndarray  # users by places
+    wanted: np.ndarray  # how many items each user had held out
+    popular_hits: np.ndarray  # users by the places of a list of popular items
+
+    def only(self, users: np.ndarray) -> "Batch":
+        return self if users.all() else Batch(*(column[users] for column in self))
+
+
+def lessons_and_exam(survey: Survey, round_: Round) -> tuple[list[Batch], list[Batch]]:
+    graph, users, held = round_
+    usable = np.flatnonzero((np.diff(held.indptr) > 0) & (graph.links.lengths[users] > 0))
+    lots = scatter(~graph.user_hashes[users[usable]])
+    # Users fall into batches by lot, so one more user changes one batch only.
+    count = _EXAM_EVERY * round(
+        1.5 ** round(np.log(max(len(usable) / _BATCH_USERS / _EXAM_EVERY, 1)) / np.log(1.5))
+    )
+    groups = [usable[(lots * count).astype(int) == number] for number in range(count)]
+    # Visitors bring baskets of an item or two. If few stored users are like that, cut some short.
+    lacks_brief = np.sum(graph.links.lengths[users[usable]] <= _BRIEF_LENGTH) < len(usable) / 20
+    jobs = [(number, False) for number in range(count)]
+    jobs += [
+        (number, True)
+        for number in range(1, count, _BRIEF_EVERY)
+        if lacks_brief and number % _EXAM_EVERY
+    ]
+
+    def study(job: tuple[int, bool]) -> Batch:
+        number, brief = job
+        histories = graph.histories(users[groups[number]])
+        banned = survey.catalogue.banned(histories)
+        truth = held.take(groups[number]).histories(graph.size).links
+        truth = truth.where(~_among(truth.rows, truth.indices, banned))
+        batch = _batch(survey, _cut_short(histories, survey) if brief else histories, banned, truth)
+        return batch.only(batch.hits.any(axis=1) if number % _EXAM_EVERY else batch.wanted > 0)
+
+    lessons: list[Batch] = []
+    exam: list[Batch] = []
+    for (number, _), batch in zip(
+        jobs, track(in_parallel(study, jobs), "Trying routes", len(jobs)), strict=True
+    ):
+        if len(batch.sizes):
+            (lessons if number % _EXAM_EVERY else exam).append(batch)
+    return lessons, exam
+
+
+def _batch(survey: Survey, histories: Histories, banned: Sparse, truth: Sparse) -> Batch:
+    query = survey.prepare(histories, banned)
+    pool, users = survey.candidates(query), np.arange(histories.height)
+    hits = _among(users[:, None], pool.items, truth) & pool.taken
+    nothing = Sparse.empty(histories.height, truth.width)
+    popular = top_up(nothing, survey.catalogue.by_popularity, banned, LIST_LENGTH)
+    popular_hits = np.zeros((histories.height, LIST_LENGTH), np.bool_)
+    popular_hits[popular.rows, popular.places] = _among(popular.rows, popular.indices, truth)
+    return Batch(survey.measure(query, pool), pool.sizes, hits, truth.lengths, popular_hits)
+
+
+def _among(rows: np.ndarray, columns: np.ndarray, table: Sparse) -> np.ndarray:
+    """Whether `table`, whose rows ascend, has each of these entries."""
+    asked = rows * table.width + columns
+    entries = np.append(table.rows * table.width + table.indices, np.iinfo(np.int64).max)
+    return entries[np.searchsorted(entries, asked)] == asked  # type: ignore[no-any-return]
+
+
+def _cut_short(histories: Histories, survey: Survey) -> Histories:
+    events = histories.events
+    rows = Sparse.ones(events.indptr, events.item, 0)
+    when = events.time if survey.traits.timed else scatter(events.item + (rows.rows << 32))
+    kept = np.empty(len(events.item), np.bool_)
+    kept[newest_first(events.indptr, when)[0]] = rows.places <= rows.rows % _BRIEF_LENGTH
+    return events.where(kept).histories(survey.catalogue.size)
+
+
+def ndcg(hits: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """For each user, given which places of their list came true."""
+    gains = 1 / np.log2(np.arange(LIST_LENGTH) + 2)
+    return hits @ gains / gains.cumsum()[np.minimum(wanted, LIST_LENGTH) - 1]  # type: ignore[no-any-return]

@@ -1,0 +1,164 @@
+"""The fitted method: candidates in order of the blend, then the rest in order of kinship."""
+
+from functools import cached_property
+from typing import ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field
+
+from quadwalk.graph import Graph, Histories
+from quadwalk.kernels.pools import Pool, best_of_pool
+from quadwalk.kernels.product import build_rows
+from quadwalk.kernels.selection import Tally
+from quadwalk.kernels.sparse import Sparse, offsets
+from quadwalk.kernels.threads import spans
+from quadwalk.methods.base import Parts, Recommender, Settings, single
+from quadwalk.methods.quad.blend import BLEND_SHAPES, Blend
+from quadwalk.methods.quad.kinship import LARGEST, kindred, kinship_parts
+from quadwalk.methods.quad.routes import ROUTES, Standing
+from quadwalk.methods.quad.routes.base import Credit
+from quadwalk.methods.quad.starts import CONTEXT, Query, Traits
+from quadwalk.methods.quad.survey import POOL_SIZE, Survey
+from quadwalk.methods.ratings import RATING_SHAPES, predict_ratings
+
+_BLOCK_USERS = 64  # their signals stay in the cache
+
+
+class QuadSettings(Settings):
+    holdout: Literal["auto", "random", "last", "date"] = Field(
+        "auto", description="which events the blend learns to foresee"
+    )
+    without: Literal[
+        "none", "time", "categories", "ridge", "factors", "similar users", "habits"
+    ] = Field("none", description="a route to leave out, to see what it adds")
+
+
+class Scored(NamedTuple):
+    query: Query
+    pool: Pool
+    signals: np.ndarray  # squashed
+    chances: np.ndarray
+
+    def floors(self) -> np.ndarray:
+        """For each user, a power of two that puts any kinship below every candidate, exactly."""
+        lowest = self.chances.min(axis=1, where=self.pool.taken, initial=1)
+        return np.ldexp(1 / LARGEST, np.frexp(lowest)[1] - 1)  # type: ignore[no-any-return]
+
+
+class Quad(Recommender[QuadSettings]):
+    name = "quad"
+    settings_type = QuadSettings
+    shapes: ClassVar = {
+        **{name: shape for route in ROUTES.values() for name, shape in route.shapes.items()},
+        **BLEND_SHAPES,
+        **RATING_SHAPES,
+    }
+
+    @classmethod
+    def fit(cls, graph: Graph, settings: QuadSettings) -> Self:
+        from threadpoolctl import threadpool_limits
+
+        from quadwalk.methods.quad.fitting import fit_quad
+        from quadwalk.methods.quad.ground import cleaned
+
+        graph = cleaned(graph)
+        # Threaded BLAS rounds differently at each thread count, and learning would amplify that.
+        with threadpool_limits(1, "blas"):
+            return cls(
+                settings, graph.catalogue, *fit_quad(graph, settings.holdout, [settings.without])
+            )
+
+    @cached_property
+    def survey(self) -> Survey:
+        traits = Traits(*(bool(self.facts["histories"][name]) for name in Traits._fields))
+        return Survey(self.catalogue, traits, list(self.facts["routes"]), self.tables)
+
+    @cached_property
+    def blend(self) -> Blend:
+        return Blend(*(self.tables[name] for name in Blend._fields))
+
+    def _score(self, histories: Histories, banned: Sparse) -> Scored:
+        query = self.survey.prepare(histories, banned)
+        pool = self.survey.candidates(query)
+        signals = self.blend.squash(self.survey.measure(query, pool))
+        return Scored(query, pool, signals, self.blend.chances(signals, pool.sizes))
+
+    def rank(self, histories: Histories, k: int, gate: np.ndarray, banned: Sparse) -> Sparse:
+        if histories.height > _BLOCK_USERS:
+            return Sparse.stack(
+                self.rank(histories.between(*span), k, gate, banned.take(np.arange(*span)))
+                for span in spans(histories.height, _BLOCK_USERS)
+            )
+        scored = self._score(histories, banned)
+        query, pool, _, chances = scored
+
+        def fill(first: int, tally: Tally, block: Sparse) -> None:
+            best_of_pool(pool, chances, gate, k, tally, block)
+
+        best = build_rows(fill, histories.height, len(gate), min(k, POOL_SIZE), 0)
+        if len(best.indices) == k * best.height:
+            return best
+        start = query.start("lately")
+        start = start.where((best.lengths < k).repeat(start.lengths))
+        pooled = Sparse.ones(offsets(pool.sizes), pool.items[pool.taken], len(gate))
+        rest = kindred(self.survey, start, k, gate, banned.plus(pooled))
+        both = best.plus(rest.scaled(scored.floors()))
+        return both.where(both.places < k)
+
+    def similar(self, item: int, k: int, gate: np.ndarray) -> Sparse:
+        return kindred(self.survey, single([item], len(gate)), k, gate)
+
+    def predict(self, histories: Histories, asked: Sparse) -> np.ndarray:
+        return predict_ratings(self.tables, self.catalogue, histories, asked)
+
+    def explain(self, history: Histories, items: np.ndarray) -> Parts:
+        parts = Parts(np.zeros((len(items), len(history.links.indices))))
+        scored = self._score(history, self.catalogue.banned(history))
+        query, pool = scored.query, scored.pool
+        matches = (items[:, None] == pool.items) & pool.taken
+        pooled = matches.any(axis=1)
+        if pooled.any():
+            self._explain_blend(scored, items, matches.argmax(axis=1), pooled, parts)
+        if not pooled.all():
+            by_link, by_category = kinship_parts(self.survey, query.start("lately"), items)
+            floors = scored.floors() * ~pooled
+            parts.by_item[:, query.entries] += by_link * floors[:, None]
+            for name, part in by_category.items():
+                parts.by_category[name] = parts.by_category.get(name, 0) + part * floors
+        return parts
+
+    def _explain_blend(
+        self,
+        scored: Scored,
+        items: np.ndarray,
+        places: np.ndarray,
+        pooled: np.ndarray,
+        parts: Parts,
+    ) -> None:
+        """Credit each signal for lifting an item above a typical candidate that nothing leads to."""
+        survey, signals = self.survey, scored.signals[0]
+        reference = np.zeros((len(signals), 1))
+        for rows in (slice(len(CONTEXT)), survey.rows[Standing.name]):
+            reference[rows, 0] = signals[rows, : scored.pool.sizes[0]].mean(axis=1)
+        logits = self.blend.attribute(signals[:, places], reference)
+        # The same rule carries the parts through the softmax: score = baseline * exp(rise).
+        scores, rise = scored.chances[0, places] * pooled, logits.sum(axis=0).clip(-5, None)
+        slopes = scores * np.divide(-np.expm1(-rise), rise, out=np.ones_like(rise), where=rise != 0)
+        credit = logits * slopes
+        for name, rows in survey.rows.items():
+            survey.routes[name].explain(
+                scored.query, items, Credit(signals[rows, places], credit[rows]), parts
+            )
+        parts.other["baseline"] = scores - credit.sum(axis=0)
+
+    def check(self) -> None:
+        routes = self.survey.routes
+        needed = [name for route in routes.values() for name in route.shapes]
+        needed += [*ROUTES["users"].shapes, *(RATING_SHAPES if self.catalogue.scale else ())]
+        if missing := set(needed) - set(self.tables):
+            raise ValueError(f"{min(missing)} is missing")
+        units, signals = self.blend.weights.shape
+        if Standing.name not in routes or units % 4 or signals != len(self.survey.trust):
+            raise ValueError("the blend does not match the routes")
+        for route in routes.values():
+            route.check()

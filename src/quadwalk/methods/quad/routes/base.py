@@ -1,0 +1,106 @@
+"""A route is one way from a history to an item. It may nominate candidates, and it measures them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from quadwalk.graph import Catalogue
+from quadwalk.kernels.lists import contributions
+from quadwalk.kernels.pools import Pool
+from quadwalk.kernels.signals import along_table
+from quadwalk.kernels.sparse import Sparse
+from quadwalk.kernels.threads import scratch
+from quadwalk.methods.base import Parts, Shape, Tables
+from quadwalk.methods.quad.ground import Ground
+from quadwalk.methods.quad.starts import Query, Traits
+
+ITEM_TABLE = Shape(Sparse, ("items", "items"), optional=True)
+
+
+class Nomination(NamedTuple):
+    """The best items of `start @ table` get this weight's share of the pool."""
+
+    start: Sparse
+    table: Sparse
+    weight: float
+
+
+class Credit(NamedTuple):
+    """A route's signals for some items, and their parts of the score: both signals by items."""
+
+    signals: np.ndarray
+    parts: np.ndarray
+
+
+@dataclass(frozen=True)
+class Route(ABC):
+    name: ClassVar[str]
+    shapes: ClassVar[dict[str, Shape]] = {}
+    # The fixed weights of some signals, for data too small to learn from.
+    trust: ClassVar[dict[str, float]] = {}
+
+    catalogue: Catalogue
+    traits: Traits
+    tables: Tables
+
+    @classmethod
+    def suits(cls, ground: Ground, holdout: str) -> bool:
+        """Whether the route is worth its cost on data of this shape."""
+        return True
+
+    @classmethod
+    def build(cls, ground: Ground, tables: Tables) -> Tables:
+        """This route's tables, given those of the routes before it."""
+        return {}
+
+    @property
+    @abstractmethod
+    def signals(self) -> list[str]: ...
+
+    def nominate(self, query: Query) -> Iterable[Nomination]:
+        return ()
+
+    @abstractmethod
+    def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
+        """Write the signals to `out[user, first:, place]`."""
+
+    def explain(self, query: Query, items: np.ndarray, credit: Credit, parts: Parts) -> None:
+        """Add this route's credit for `items` to `parts`, under whatever earned it."""
+        parts.other[self.name] = credit.parts.sum(axis=0)
+
+    def check(self) -> None:
+        """Raise ValueError if loaded tables point outside one another."""
+        return
+
+
+def table_signals(starts: list[str]) -> list[str]:
+    return [*starts, "largest", "squares"]
+
+
+def walk(
+    links: Sparse, starts: np.ndarray, table: Sparse, pool: Pool, out: np.ndarray, first: int
+) -> None:
+    along_table(links, starts, table, pool, scratch("slots", table.width, np.uint32), out, first)
+
+
+def steps_to(query: Query, table: Sparse, items: np.ndarray) -> np.ndarray:
+    """The table's entries from a single history's links to `items`: items by links."""
+    return contributions(query.links.weighted(1), table, items)
+
+
+def share_out(credit: Credit, steps: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Split credit among sources, as items by sources.
+
+    The first signals are `steps @ starts`, and split exactly. The others go by size of step.
+    """
+    count = starts.shape[1]
+    sums = starts.T.astype(float) @ steps.T
+    usable = np.abs(sums) > 1e-4 * (starts.T @ np.abs(steps.T))
+    slopes = np.divide(credit.parts[:count], sums, out=np.zeros(sums.shape), where=usable)
+    exact = steps * (slopes.T @ starts.T)
+    sizes = np.abs(steps) * starts[:, 0] + 1e-30
+    rest = credit.parts.sum(axis=0) - exact.sum(axis=1)
+    return exact + sizes * (rest / sizes.sum(axis=1))[:, None]  # type: ignore[no-any-return]

@@ -1,0 +1,80 @@
+"""Long walks in closed form: a truncated SVD of the graph, damped by degree."""
+
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from quadwalk.kernels.dense import principal_axes
+from quadwalk.kernels.pools import Pool
+from quadwalk.kernels.signals import along_factors
+from quadwalk.methods.base import Parts, Shape, Tables
+from quadwalk.methods.quad.ground import Ground, renumbered
+from quadwalk.methods.quad.routes.base import Credit, Route
+from quadwalk.methods.quad.starts import Query
+from quadwalk.methods.walk import inverse_power
+
+MOST_ITEMS, MOST_EVENTS, MOST_FACTORS = 65_536, 5_000_000, 256
+_DAMPING = 0.3
+_SWEEPS, _WARM_SWEEPS = 3, 1
+
+
+class Factors(Route):
+    name = "factors"
+    shapes: ClassVar = {
+        "factors": Shape(np.float32, ("factored", "factors"), optional=True),
+        "factor_rows": Shape(np.uint32, ("items",), optional=True),
+    }
+
+    @classmethod
+    def suits(cls, ground: Ground, holdout: str) -> bool:
+        # They know a user's lasting taste, which adds nothing to guessing what comes next.
+        return holdout == "random" and cls.rank_for(ground) > 0
+
+    @staticmethod
+    def rank_for(ground: Ground) -> int:
+        nodes = min(ground.catalogue.users, np.count_nonzero(ground.catalogue.degree))
+        return min(MOST_FACTORS, int(nodes) // 128 * 16)
+
+    @classmethod
+    def build(cls, ground: Ground, tables: Tables) -> Tables:
+        rows, sample = ground.rows_for_popular(MOST_ITEMS), ground.sample(MOST_EVENTS)
+        rarity = inverse_power(ground.catalogue.degree + 1, _DAMPING).astype(np.float32)
+        damped = sample.weighted(rarity[sample.indices]).scaled(
+            inverse_power(sample.lengths, _DAMPING)
+        )
+        damped = renumbered(damped, rows)
+        if earlier := ground.earlier:
+            moved = np.zeros(damped.width, np.uint32)
+            moved[rows] = earlier["factor_rows"] * (rows > 0)
+            guess, sweeps = earlier["factors"][moved], _WARM_SWEEPS
+        else:
+            shape = damped.width, max(cls.rank_for(ground), 16)
+            guess, sweeps = np.random.default_rng(0).random(shape, np.float32) - 0.5, _SWEEPS
+        return {"factors": principal_axes(damped, guess, sweeps), "factor_rows": rows}
+
+    @cached_property
+    def _bands(self) -> np.ndarray:
+        rank = self.tables["factors"].shape[1]
+        return np.array([0, rank // 16, rank // 4, rank])
+
+    @cached_property
+    def _undamping(self) -> np.ndarray:
+        return ((self.catalogue.degree + 1) ** _DAMPING).astype(np.float32)
+
+    @property
+    def signals(self) -> list[str]:
+        return ["broad", "middle", "fine"]
+
+    def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
+        even, factors, rows = query.start(), self.tables["factors"], self.tables["factor_rows"]
+        start = even._replace(values=even.values / self._undamping[even.indices])
+        along_factors(start, factors, rows, self._bands, pool, out, first)
+        out[:, first : first + 3] *= self._undamping[pool.items][:, None]
+
+    def explain(self, query: Query, items: np.ndarray, credit: Credit, parts: Parts) -> None:
+        parts.other["long walks"] = parts.other.get("long walks", 0) + credit.parts.sum(axis=0)
+
+    def check(self) -> None:
+        if self.tables["factor_rows"].max() >= len(self.tables["factors"]):
+            raise ValueError("factor_rows is out of range")

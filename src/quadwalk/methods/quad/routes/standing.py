@@ -1,0 +1,95 @@
+"""An item's standing whoever asks: how popular, how well rated, how much in demand lately."""
+
+from collections.abc import Iterable
+from typing import ClassVar
+
+import numpy as np
+
+from quadwalk.kernels.pools import Pool
+from quadwalk.kernels.product import product
+from quadwalk.kernels.sparse import Sparse
+from quadwalk.methods.base import Parts, Shape, Tables
+from quadwalk.methods.quad.ground import Ground
+from quadwalk.methods.quad.routes.base import Credit, Nomination, Route
+from quadwalk.methods.quad.starts import Query
+
+_LASTING = ["popularity", "audience", "outflow", "inflow", "distinctness", "rating"]
+_TIMED = ["this moment", "this season", "lateness", "repeat rate"]
+_LEADERS = 1000
+
+
+class Standing(Route):
+    """Every signal is 0 for an untouched item, so that items can be added without a refit."""
+
+    name = "popularity"
+    shapes: ClassVar = {
+        "standing": Shape(np.float32, ("items", "standing")),
+        "leaders": Shape(Sparse, (1, "items")),
+    }
+    trust: ClassVar = {"popularity": 0.2}
+
+    @classmethod
+    def build(cls, ground: Ground, tables: Tables) -> Tables:
+        catalogue, steps, route = ground.catalogue, ground.steps, tables["users"]
+        degree, lengths = catalogue.degree, steps.lengths
+        holders = np.maximum(ground.visits.lengths, 1)
+        columns = {
+            "popularity": degree,
+            "audience": np.expm1(ground.links.scaled(np.log1p(lengths)).column_sums() / holders),
+            # The next three tell the blend how large this item's other signals tend to be.
+            "outflow": route.row_sums(),
+            "inflow": route.scaled(degree).column_sums() / (degree + 1),
+            "distinctness": 0 * degree,
+            "rating": catalogue.lift,
+        }
+        if "factors" in tables:
+            factors = tables["factors"]
+            columns["distinctness"] = (
+                np.einsum("ij,ij->i", factors, factors)[tables["factor_rows"]] / (degree + 1) ** 0.4
+            )
+        demand = degree.astype(float)
+        if ground.traits.timed:
+            expected = (
+                ground.events[:, None] * ground.fresh.sum(axis=0) / max(ground.events.sum(), 1)
+            )
+            columns["this moment"], columns["this season"] = np.log(
+                (ground.fresh + 2) / (expected + 2)
+            ).T
+            from_the_end = ground.visits.values / lengths[ground.visits.indices]
+            columns["lateness"] = ground.visits.weighted(0.5 - from_the_end).row_sums() / (
+                degree + 3
+            )
+            columns["repeat rate"] = (ground.events - degree) / (degree + 1)
+            demand = ground.fresh[:, -1] * degree / np.maximum(ground.events, 1) + 0.01 * degree
+        everything = Sparse(
+            np.array([0, len(degree)]),
+            np.arange(len(degree), dtype=np.uint32),
+            demand.astype(np.float32),
+            len(degree),
+        )
+        return {
+            "standing": np.column_stack(list(columns.values())).astype(np.float32),
+            "leaders": product(Sparse.identity(1), everything, _LEADERS, gate=degree > 0),
+        }
+
+    @property
+    def signals(self) -> list[str]:
+        return _LASTING + _TIMED * self.traits.timed
+
+    def nominate(self, query: Query) -> Iterable[Nomination]:
+        users = query.links.height
+        anyone = Sparse.ones(np.arange(users + 1), np.zeros(users, np.uint32), 1)
+        yield Nomination(anyone, self.tables["leaders"], 2 if self.traits.timed else 0.5)
+
+    def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
+        standing = self.tables["standing"].take(pool.items, axis=0)
+        out[:, first : first + standing.shape[2]] = standing.transpose(0, 2, 1)
+
+    def explain(self, query: Query, items: np.ndarray, credit: Credit, parts: Parts) -> None:
+        groups = ["popularity"] * 5 + ["mean rating"] + ["recency"] * 3 + ["popularity"]
+        for group, part in zip(groups, credit.parts, strict=False):
+            parts.other[group] = parts.other.get(group, 0) + part
+
+    def check(self) -> None:
+        if self.tables["standing"].shape[1] != len(self.signals):
+            raise ValueError("standing is out of shape")

@@ -1,0 +1,60 @@
+"""Through users: from an item to those who have it, and on to what else they have."""
+
+from collections.abc import Iterable
+from typing import ClassVar
+
+import numpy as np
+
+from quadwalk.kernels.pools import Pool
+from quadwalk.kernels.product import product
+from quadwalk.kernels.sparse import Sparse
+from quadwalk.methods.base import Parts, Tables
+from quadwalk.methods.quad.ground import Ground
+from quadwalk.methods.quad.routes.base import (
+    ITEM_TABLE,
+    Credit,
+    Nomination,
+    Route,
+    share_out,
+    steps_to,
+    table_signals,
+    walk,
+)
+from quadwalk.methods.quad.starts import Query
+from quadwalk.methods.walk import inverse_power
+
+NEIGHBOURS = 200
+
+
+class ThroughUsers(Route):
+    """T(i,j) = sum_u d(i)^-0.7 d(u)^-0.7 (d(j) + 2)^-0.4"""
+
+    name = "users"
+    shapes: ClassVar = {"users": ITEM_TABLE}
+    trust: ClassVar = {"even": 0.5, "liked": 1.0, "rare": 0.5, "lately": 0.5}
+
+    @classmethod
+    def build(cls, ground: Ground, tables: Tables) -> Tables:
+        links, visits, degree = ground.links, ground.visits, ground.catalogue.degree
+        table = product(
+            visits.weighted(inverse_power(links.lengths, 0.7).astype(np.float32)[visits.indices]),
+            links,
+            NEIGHBOURS,
+            gate=inverse_power(degree + 2, 0.4),
+            banned=Sparse.identity(links.width),
+        )
+        return {"users": table.scaled(inverse_power(degree, 0.7))}
+
+    @property
+    def signals(self) -> list[str]:
+        return table_signals(self.traits.starts)
+
+    def nominate(self, query: Query) -> Iterable[Nomination]:
+        yield Nomination(query.start("lately"), self.tables["users"], 5)
+
+    def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
+        walk(query.links, query.starts, self.tables["users"], pool, out, first)
+
+    def explain(self, query: Query, items: np.ndarray, credit: Credit, parts: Parts) -> None:
+        steps = steps_to(query, self.tables["users"], items)
+        parts.by_item[:, query.entries] += share_out(credit, steps, query.starts)

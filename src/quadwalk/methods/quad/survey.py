@@ -1,0 +1,79 @@
+"""All the routes together: from histories to candidates and their signals."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+
+from quadwalk.graph import Catalogue, Histories
+from quadwalk.kernels.pools import Pool, nominate
+from quadwalk.kernels.selection import tally_for
+from quadwalk.kernels.sparse import Sparse
+from quadwalk.methods.base import Tables
+from quadwalk.methods.quad.ground import Ground
+from quadwalk.methods.quad.routes import ROUTES, Route
+from quadwalk.methods.quad.starts import CONTEXT, Query, Traits, prepare
+from quadwalk.progress import track
+
+POOL_SIZE = 192
+
+
+@dataclass(frozen=True)
+class Survey:
+    catalogue: Catalogue
+    traits: Traits
+    names: list[str]
+    tables: Tables
+
+    @staticmethod
+    def build(ground: Ground, names: list[str]) -> "Survey":
+        tables: Tables = {}
+        for name in track(names, "Building routes", len(names)):
+            tables |= ROUTES[name].build(ground, tables)
+        return Survey(ground.catalogue, ground.traits, names, tables)
+
+    @cached_property
+    def routes(self) -> dict[str, Route]:
+        return {name: ROUTES[name](self.catalogue, self.traits, self.tables) for name in self.names}
+
+    @cached_property
+    def rows(self) -> dict[str, slice]:
+        """Where each route's signals lie. The user's own context comes before them."""
+        counts = [len(route.signals) for route in self.routes.values()]
+        ends = list(accumulate(counts, initial=len(CONTEXT)))
+        return dict(zip(self.names, map(slice, ends, ends[1:]), strict=True))
+
+    @cached_property
+    def trust(self) -> np.ndarray:
+        """A fixed weight for every signal."""
+        fixed = [
+            route.trust.get(name, 0) for route in self.routes.values() for name in route.signals
+        ]
+        return np.array([0] * len(CONTEXT) + fixed, np.float32)
+
+    @cached_property
+    def everything(self) -> np.ndarray:
+        return np.ones(self.catalogue.size, np.float32)
+
+    def prepare(self, histories: Histories, banned: Sparse) -> Query:
+        return prepare(histories, banned, self.catalogue, self.traits)
+
+    def candidates(self, query: Query) -> Pool:
+        """Each nomination takes its share of the pool, and any that those before it left."""
+        pool, tally = Pool.empty(query.links.height, POOL_SIZE), tally_for(self.catalogue.size)
+        nominations = [each for route in self.routes.values() for each in route.nominate(query)]
+        shares = list(accumulate(each.weight for each in nominations))
+        for (start, table, _), share in zip(nominations, shares, strict=True):
+            size = round(POOL_SIZE * share / shares[-1])
+            nominate(start, table, query.banned, self.everything, size, tally, pool)
+        pool.sizes[query.links.lengths == 0] = 0
+        return pool
+
+    def measure(self, query: Query, pool: Pool) -> np.ndarray:
+        """Users by signals by places."""
+        signals = np.zeros((len(pool.sizes), len(self.trust), POOL_SIZE), np.float32)
+        signals[:, : len(CONTEXT)] = query.context[:, :, None]
+        for name, route in self.routes.items():
+            route.measure(query, pool, signals, self.rows[name].start)
+        return signals
