@@ -76,6 +76,21 @@ def test_a_sweep_equals_separate_runs_with_fewer_fits(films, fits, method, name,
         assert_frame_equal(row.select(alone.columns), alone)
 
 
+@pytest.mark.parametrize(
+    "options, expected",
+    [
+        ({}, "auto"),
+        ({"last": 1}, "auto"),
+        ({"split": "random"}, "random"),
+        ({"folds": 2}, "random"),
+        ({"split": "random", "settings": {"holdout": "last"}}, "last"),
+    ],
+)
+def test_quad_tunes_itself_at_random_under_random_splits(films, fits, options, expected):
+    qw.evaluate(films, "quad", **options)
+    assert {settings["holdout"] for _, method, settings in fits if method == "quad"} == {expected}
+
+
 def test_a_setting_goes_to_the_methods_that_have_it(films):
     table = qw.evaluate(films, ["cwqg", "rp3beta"], sweep={"alpha": ["0.5", "1"]})
     expected = [("cwqg", None), ("rp3beta", 0.5), ("rp3beta", 1.0), ("popular", None)]

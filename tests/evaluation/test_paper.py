@@ -16,7 +16,6 @@ from quadwalk.evaluation.paper import movielens
 from quadwalk.evaluation.paper.claims import judge, verdict
 from quadwalk.evaluation.paper.experiment import FIGURES, MEASURES, PAPER_METHODS, paper_trial
 from quadwalk.generated import generate
-from quadwalk.methods import DEFAULT_METHOD
 
 # From a separate dense reading of the paper: precision, recall and coverage at 20, then at 100.
 REFERENCE = {
@@ -50,6 +49,10 @@ def test_the_reference_table_is_matched(folds, method, order):
         assert figure == pytest.approx(expected, abs=margin)
     if method == "cwqg":
         assert means["mae"][0] == pytest.approx(0.8215, abs=0.002)
+
+
+def test_quad_tunes_itself_at_random_as_the_folds_are_random():
+    assert paper_trial("quad", 1682).settings.holdout == "random"
 
 
 def test_the_folds_are_the_published_ones(folds, shared_data):
@@ -141,7 +144,7 @@ def test_reproduce_downloads_and_writes_figures_and_claims(served, tmp_path, cap
     for name, sweep in FIGURES.items():
         assert (out / f"{name}.png").read_bytes().startswith(b"\x89PNG")
         assert len(pl.read_csv(out / f"{name}.csv")) == 5 * len(sweep.methods) * len(sweep.values)
-    assert {DEFAULT_METHOD, *PAPER_METHODS} <= set(pl.read_csv(out / "figure8.csv")["method"])
+    assert {"quad", *PAPER_METHODS} <= set(pl.read_csv(out / "figure8.csv")["method"])
     assert len(pl.read_csv(out / "claims.csv")) == 4 * len(MEASURES)
 
 

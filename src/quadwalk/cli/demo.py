@@ -42,9 +42,7 @@ def demo(
     say(f"Generated {len(ratings):,} ratings of {len(movies):,} invented films.")
     data = qw.read(ratings, items=movies)
     model = qw.fit(data)
-    activity = ratings["user"].value_counts().sort("count", "user")
-    user = activity["user"][len(activity) // 2]  # a typical one, whatever their list is like
-    _show_user(model, user, movies)
+    _show_user(model, user := _typical_user(ratings), movies)
 
     comparison = compare(data, list(METHODS))
     heading, accuracy = next(iter(comparison.readable().items()))
@@ -62,6 +60,13 @@ def demo(
     say(f"  quadwalk recommend {saved} --user {user} --reasons")
     say(f"  quadwalk evaluate {events} --items {items} --report report.html")
     say(f"  quadwalk serve {saved}")
+
+
+def _typical_user(ratings: "pl.DataFrame") -> str:
+    """One of middling activity among those who loved their latest film, whatever their list."""
+    latest = ratings.sort("time").unique("user", keep="last").filter(rating=5)
+    activity = ratings["user"].value_counts().join(latest, on="user").sort("count", "user")
+    return activity["user"][len(activity) // 2]
 
 
 def _show_user(model: "qw.Model", user: str, movies: "pl.DataFrame") -> None:

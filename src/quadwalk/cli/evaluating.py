@@ -39,7 +39,8 @@ def evaluate(
     ] = 0.0,
     repeats: Repeats = False,
     new_items: Annotated[
-        bool, Option("--new-items", help="Also list and score items with no training events.")
+        bool,
+        Option("--new-items", metavar="", help="Also list and score items with no past events."),
     ] = False,
     split: Annotated[
         str | None, _hiding("KIND", "date, last, random or folds.", "date, given times; or random")

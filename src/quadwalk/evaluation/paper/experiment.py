@@ -7,7 +7,6 @@ import polars as pl
 
 from quadwalk.evaluation.splits import Split
 from quadwalk.evaluation.trials import BASELINE, Trial, run
-from quadwalk.methods import DEFAULT_METHOD
 
 PAPER_METHODS = ["cwqg", "bgpr", "in-bgpr", "tgpr"]
 MEASURES = ["precision", "recall", "coverage", "listed_mae", "mae"]
@@ -24,12 +23,7 @@ class Sweep(NamedTuple):
 FIGURES = {
     "figure6": Sweep(["cwqg", "tgpr"], "blend", [n / 10 for n in range(11)], "Blend (lambda)"),
     "figure7": Sweep(["cwqg"], "restarts", [10, 20, 50, *range(100, 1001, 100)], "Restarts"),
-    "figure8": Sweep(
-        list(dict.fromkeys([DEFAULT_METHOD, *PAPER_METHODS, BASELINE])),
-        "k",
-        range(20, 101, 20),
-        "List length",
-    ),
+    "figure8": Sweep(["quad", *PAPER_METHODS, BASELINE], "k", range(20, 101, 20), "List length"),
 }
 
 
