@@ -83,6 +83,9 @@ def _largest(state: State, history: Histories, parts: Parts, items: list[int]) -
     own, categories = history.links.indices, list(parts.by_category)
     # The first column wins where nothing of the user's own spoke for the item.
     shares = np.column_stack([np.zeros(len(items)), parts.by_item, *parts.by_category.values()])
+    if scale := state.recommender.catalogue.scale:
+        # A disliked item persuades nobody, so it is named only where nothing else counted.
+        shares[:, 1 + np.flatnonzero(history.rating < (scale.low + scale.high) / 2)] *= 1e-30
 
     def words(item: int, place: int) -> str:
         if place < 0:
