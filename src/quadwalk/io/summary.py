@@ -25,7 +25,7 @@ def report_events(table: Table, events: Events, own_items: Items | None = None) 
         ratings = details["rating"]
         unrated = f" ({ratings.null_count():,} unrated)" if ratings.has_nulls() else ""
         facts.append("ratings {:g} to {:g}".format(*extremes(ratings)) + unrated)
-    if "quantity" in details and (refunds := (details["quantity"] < 0).sum()):
+    if "quantity" in details and (refunds := int((details["quantity"] < 0).sum())):
         facts.append(counted(refunds, "refund"))
     span = _span(details["time"]) if "time" in details else None
     if span:
