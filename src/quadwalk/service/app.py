@@ -18,6 +18,7 @@ from starlette.types import ASGIApp
 from quadwalk.service import limits
 from quadwalk.service.api import ROUTERS
 from quadwalk.service.api.faults import HANDLERS
+from quadwalk.service.api.shortcut import Shortcut
 from quadwalk.service.folder import Folder
 from quadwalk.service.guard import Guard
 from quadwalk.service.live import Live
@@ -55,7 +56,7 @@ def create_app(folder: Folder, key: str | None, workers: int) -> ASGIApp:
     if key:
         schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         schema["security"] = [{"key": []}]
-    return Measured(Guard(app, key), schema["paths"])
+    return Measured(Guard(Shortcut(app), key), schema["paths"])
 
 
 async def _mark_warm(live: Live, folder: Folder) -> None:

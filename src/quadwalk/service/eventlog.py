@@ -58,6 +58,13 @@ class State(NamedTuple):
     error: str | None
 
 
+class Glance(NamedTuple):
+    items_at: int
+    stock_changes: int
+    has_events: bool  # the user has, past the given position
+    is_forgotten: bool  # and was, past it
+
+
 class EventLog:
     """One connection, for one thread at a time."""
 
@@ -197,9 +204,15 @@ class EventLog:
         query = "SELECT DISTINCT user FROM events WHERE position > ? AND instr(user, ?) LIMIT ?"
         return [user for (user,) in self._db.execute(query, (after, text, most))]
 
-    def is_forgotten(self, user: str, after: int) -> bool:
-        query = "SELECT position > ? FROM forgotten WHERE digest = ?"
-        return bool(self._one(query, after, self._digest(user)))
+    def glance(self, user: str, after: int) -> Glance:
+        """All that most requests need of the log, in one read."""
+        query = (
+            "SELECT items_at, stock_changes, "
+            "EXISTS (SELECT 1 FROM events WHERE user = ? AND position > ?), "
+            "EXISTS (SELECT 1 FROM forgotten WHERE digest = ? AND position > ?) FROM state"
+        )
+        values = (user, after, self._digest(user), after)
+        return Glance(*self._db.execute(query, values).fetchall()[0])
 
     def forgotten_among(self, users: Iterable[str], after: int) -> list[str]:
         rows = self._db.execute("SELECT digest FROM forgotten WHERE position > ?", [after])

@@ -14,7 +14,7 @@ from quadwalk.data import ITEM_SCHEMA
 from quadwalk.errors import QuadwalkError
 from quadwalk.model import Model, load
 from quadwalk.progress import log
-from quadwalk.service.eventlog import EventLog
+from quadwalk.service.eventlog import EventLog, Glance, State
 from quadwalk.service.folder import Folder
 from quadwalk.service.limits import HISTORY
 
@@ -78,7 +78,9 @@ class Live:
             await asyncio.sleep(_POLL)
 
     def model(self) -> Model:
-        state = self.log.state()
+        return self._model_at(self.log.state())
+
+    def _model_at(self, state: State | Glance) -> Model:
         if state.items_at != self._items_at:
             added = logged_items(self.log, self.position).drop("position")
             added = added.with_columns(pl.col("categories").fill_null([]))
@@ -92,12 +94,12 @@ class Live:
 
     def visitor(self, user: str | None, posted: list[Any] | None = None) -> Visitor:
         """The user's logged events past the model's position, then any posted with the request."""
-        history = posted or []
-        if user is not None:
+        user, history = user or _NOBODY, posted or []
+        glance = self.log.glance(user, self.position)
+        if glance.has_events:
             history = self.log.events_of(user, self.position, HISTORY) + history
-        if user is None or self.log.is_forgotten(user, self.position):
-            user = _NOBODY
-        return Visitor(self.model(), user, history or None)
+        stored = _NOBODY if glance.is_forgotten else user
+        return Visitor(self._model_at(glance), stored, history or None)
 
     async def write(self, change: Callable[[EventLog], T]) -> T:
         """Make a change to the log, which is on disk when this returns."""

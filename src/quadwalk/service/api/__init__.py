@@ -2,4 +2,4 @@
 
 from quadwalk.service.api import asking, catalogue, changing
 
-ROUTERS = (asking.busiest, asking.router, changing.router, catalogue.router)
+ROUTERS = (asking.router, changing.router, catalogue.router)

@@ -21,13 +21,13 @@ from quadwalk.service.api.questions import (
     Rules,
     Who,
 )
-from quadwalk.service.api.routing import ListRoute, Now, PathId, new_router, unknown_among
+from quadwalk.service.api.routing import Now, PathId, new_router, unknown_among
 from quadwalk.service.live import Live, Visitor
 
-busiest, router = new_router("asking", ListRoute), new_router("asking")
+router = new_router("asking")
 
 
-@busiest.get("/users/{user:id}/recommendations", response_model=answers.Recommendations)
+@router.get("/users/{user:id}/recommendations", response_model=answers.Recommendations)
 async def recommend(user: PathId, rules: Annotated[Rules, Query()], live: Now) -> Response:
     """A user's list, shaped by every event posted so far. An unknown user gets popular items."""
     return _list(live.visitor(user), rules)

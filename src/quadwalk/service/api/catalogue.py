@@ -54,8 +54,8 @@ async def find_users(search: Annotated[Search, Query()], live: Now) -> answers.F
     recent = live.log.users_like(search.q, position, most)
     everyone = pl.concat([live.model().users, pl.Series("user", recent, pl.String)]).to_frame()
     found = await asyncio.to_thread(_closest, everyone, user, user == search.q, search.q, most)
-    users = dict.fromkeys(found["user"])
-    kept = [name for name in users if name in recent or not live.log.is_forgotten(name, position)]
+    glances = {name: live.log.glance(name, position) for name in found["user"]}
+    kept = [name for name, seen in glances.items() if seen.has_events or not seen.is_forgotten]
     return answers.FoundUsers(users=kept[: search.k])
 
 

@@ -3,15 +3,18 @@
 import { $, NEUTRAL, element, nameOf, percent, span } from "./dom.js";
 import { drawEdges } from "./ribbons.js";
 
-const SHOWN = { tastes: 5, items: 5, categories: 2, signals: 2, kinds: 5 };
+const SHOWN = { tastes: 5, items: 4, categories: 2, signals: 2, kinds: 5 };
 const AGAINST = "#fb7185";
 
 const total = (parts) => parts.reduce((sum, part) => sum + part.contribution, 0);
 const byWeight = (a, b) => Math.abs(b.contribution) - Math.abs(a.contribution);
 
-function signed(value, largest) {
-  const digits = Math.min(8, Math.max(2, 1 - Math.floor(Math.log10(largest || 1))));
-  return (value < 0 ? "−" : "+") + Math.abs(value).toFixed(digits);
+const signed = (value, digits) => (value < 0 ? "−" : "+") + Math.abs(value).toFixed(digits);
+
+// Decimals enough to give the largest part two figures.
+function digitsFor(parts) {
+  const top = Math.max(...parts.map((part) => Math.abs(part.contribution))) || 1;
+  return Math.min(8, Math.max(2, 1 - Math.floor(Math.log10(top))));
 }
 
 // The largest parts of a kind, then the others as one, so that the figures still sum.
@@ -30,17 +33,15 @@ function node(className, colour, label, note, figure) {
 
 export function showGraph({ who, item, parts, score, profile, history, colourOf }) {
   const of = (kind) => parts.filter((part) => part.kind === kind);
-  const signals = parts.filter(({ kind }) => !["item", "category", "baseline"].includes(kind));
-  const groups = {
-    "their items": of("item"), categories: of("category"), "other signals": signals,
-    baseline: of("baseline"),
-  };
+  const signals = parts.filter(({ kind }) => !["item", "category"].includes(kind));
+  const groups = { "their items": of("item"), categories: of("category"), "other signals": signals };
+  const digits = digitsFor(parts);
+  const counts = (part) => Number(part.contribution.toFixed(digits)) !== 0;
   const steps = [
     ...largest(of("item"), SHOWN.items, "items"),
-    ...largest(of("category").filter((part) => part.contribution), SHOWN.categories, "categories"),
+    ...largest(of("category"), SHOWN.categories, "categories"),
     ...largest(signals, SHOWN.signals, "signals"),
-  ];
-  const top = Math.max(0, ...steps.map((part) => Math.abs(part.contribution)));
+  ].filter(counts);
   const whole = steps.reduce((sum, part) => sum + Math.abs(part.contribution), 0);
   const weightOf = (part) => Math.abs(part.contribution) / (whole || 1);
 
@@ -62,10 +63,11 @@ export function showGraph({ who, item, parts, score, profile, history, colourOf 
   const paths = steps.flatMap((part) => {
     const colour = stepColour(part), weight = weightOf(part);
     const isTaste = part.kind === "category" && !part.isRest;
-    const label = isTaste ? `Taste for ${part.name}` : (part.title ?? part.name);
+    const taste = `${part.contribution < 0 ? "Little taste" : "Taste"} for ${part.name}`;
+    const label = isTaste ? taste : (part.title ?? part.name);
     const isOwn = ["item", "category"].includes(part.kind);
     const style = `step ${isOwn ? part.kind : "signal"}`;
-    const step = node(style, colour, label, part.detail, signed(part.contribution, top));
+    const step = node(style, colour, label, part.detail, signed(part.contribution, digits));
     const onward = { from: step, to: goal, weight, colour, isAgainst: part.contribution < 0 };
     step.style.setProperty("--weight", weight);
     return isOwn ? [{ ...onward, from: user, to: step }, onward] : [onward];
@@ -73,8 +75,8 @@ export function showGraph({ who, item, parts, score, profile, history, colourOf 
 
   const kinds = item.categories.slice(0, SHOWN.kinds).map((category) => {
     const part = of("category").find(({ name }) => name === category);
-    const weight = part ? weightOf(part) : 0, colour = colourOf(category);
-    const figure = weight && signed(part.contribution, top);
+    const weight = part && counts(part) ? weightOf(part) : 0, colour = colourOf(category);
+    const figure = weight && signed(part.contribution, digits);
     return { from: goal, to: node("kind", colour, category, part?.detail, figure), weight, colour };
   });
 
@@ -84,8 +86,8 @@ export function showGraph({ who, item, parts, score, profile, history, colourOf 
   $("#goal").replaceChildren(goal);
   $("#kinds ul").replaceChildren(...kinds.map((edge) => edge.to));
   $("#why-title").replaceChildren("Why ", element("b", {}, nameOf(item)), "?");
-  const terms = Object.entries(groups).filter(([, members]) => total(members));
-  const figure = (value) => element("b", {}, signed(value, top));
+  const terms = Object.entries(groups).filter(([, members]) => members.some(counts));
+  const figure = (value) => element("b", {}, signed(value, digits));
   $("#sum").replaceChildren(
     ...terms.map(([label, members]) => span("term", `${label} `, figure(total(members)))),
     span("term whole", "score ", figure(score)),
