@@ -46,6 +46,22 @@ def test_a_list_from_cached_kernels_does_not_load_the_compiler(folder):
     assert not {"Compiling", "scipy.linalg", "numba.np.arraymath"} & set(imported.split())
 
 
+def test_closed_standard_output_is_an_error_only_if_the_result_goes_there(folder):
+    closed = {"preexec_fn": lambda: os.close(1)}
+    printing = start("recommend m.qw --user 1", **closed)
+    assert printing.communicate()[1].startswith("Error: standard output is closed")
+    writing = start("recommend m.qw --user 1 -o list.csv", **closed)
+    assert writing.communicate()[1] == ""
+    assert (printing.returncode, writing.returncode) == (1, 0)
+    assert len(Path("list.csv").read_text().splitlines()) == 11
+
+
+def test_closed_standard_error_keeps_notes_out_of_the_result(folder):
+    process = start("recommend m.qw --user stranger", preexec_fn=lambda: os.close(2))
+    assert len(process.communicate()[0].splitlines()) == 11
+    assert process.returncode == 0
+
+
 def test_a_closed_pipe_ends_quietly(folder):
     with start("recommend m.qw --all -k 150") as process:
         assert process.stdout.readline().startswith("user,rank")

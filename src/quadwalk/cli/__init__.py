@@ -2,7 +2,9 @@
 
 import atexit
 import gc
+import os
 import sys
+from pathlib import Path
 
 import typer
 
@@ -53,4 +55,5 @@ def main() -> None:
     # Collecting among the objects that imports create takes a fifth of a short command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    sys.stderr = sys.stderr or Path(os.devnull).open("w")  # noqa: SIM115 (None if it was closed)
     sys.exit(run(sys.argv[1:]))

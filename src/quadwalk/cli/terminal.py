@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from quadwalk import progress
+from quadwalk.errors import QuadwalkError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -75,6 +76,8 @@ def reporting() -> Iterator[None]:
 
 def is_terminal(path: Path | None) -> bool:
     """Whether a person will read the result as a table."""
+    if path is None and sys.stdout is None:
+        raise QuadwalkError("standard output is closed, so the result has nowhere to go")
     return path is None and sys.stdout.isatty()
 
 
