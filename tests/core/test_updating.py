@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 import quadwalk as qw
+from quadwalk.methods import METHODS
 
 CANONICAL = pl.DataFrame({"user": ["NA"], "item": ["c"], "rating": [4.0], "time": [1.5]})
 
@@ -100,3 +101,23 @@ def test_a_new_items_table_replaces_only_what_it_has(make_data):
 def test_settings_repeats_and_hidden_items_are_kept(data):
     model = qw.fit(data, "rp3beta", beta=1, repeats=True).with_hidden(["1", "2"])
     assert model.update().recommend(k=150).equals(model.recommend(k=150))
+
+
+@pytest.mark.parametrize("method", [name for name, kind in METHODS.items() if kind.list_settings])
+def test_list_settings_change_without_a_refit(data, method):
+    model, others = qw.fit(data, method), {"restarts": 2, "top_categories": 1, "blend": 0.1}
+    for name in METHODS[method].list_settings:
+        changed = model.with_settings(**{name: others[name]})
+        refitted = qw.fit(data, method, **{name: others[name]})
+        assert changed.recommend().equals(refitted.recommend())
+        assert changed.predict(data.events).equals(refitted.predict(data.events))
+        assert not changed.recommend().equals(model.recommend())
+
+
+@pytest.mark.parametrize(
+    "change, message",
+    [({"blend": 1}, "blend of cwqg needs a new fit"), ({"restart": 1}, "restarts")],
+)
+def test_other_settings_cannot_change_without_one(data, change, message):
+    with pytest.raises(qw.QuadwalkError, match=message):
+        qw.fit(data, "cwqg").with_settings(**change)

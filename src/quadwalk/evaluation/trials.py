@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import product
 from typing import Any, Self
 
@@ -14,13 +14,11 @@ from quadwalk.evaluation.metrics import Scores, measure
 from quadwalk.evaluation.splits import PAIR, Split
 from quadwalk.methods import find_method
 from quadwalk.methods.base import Settings
-from quadwalk.model import Model, fit
+from quadwalk.model import fit
 from quadwalk.progress import track
 
 BASELINE = "popular"
 _MOST_TRIALS = 1000
-# Settings that change neither a method's tables nor its ratings, so that one fit serves them all.
-_LISTS_ONLY = {"cwqg": {"restarts", "top_categories"}, "tgpr": {"blend"}}
 
 
 class Request(Settings):
@@ -92,7 +90,7 @@ def run(
     """Each trial with its scores and its lists, holding one fitted model at a time."""
     sharing: dict[tuple[str, str], list[Trial]] = {}
     for trial in trials:
-        fitted = trial.settings.model_dump_json(exclude=_LISTS_ONLY.get(trial.method))
+        fitted = trial.settings.model_dump_json(exclude=find_method(trial.method).list_settings)
         sharing.setdefault((trial.method, fitted), []).append(trial)
     for group in track(sharing.values(), label, len(sharing)):
         yield from _run_on_one_fit(group, split)
@@ -107,14 +105,7 @@ def _run_on_one_fit(
     ratings = model.predict(split.test.select(PAIR))["rating"] if rated else None
     for trial in trials:
         k, calibration = trial.request.k, trial.request.calibration
-        lists = _retuned(model, trial.settings).recommend(
+        lists = model.with_settings(**trial.settings.model_dump()).recommend(
             split.user_ids, k, calibration=calibration, only=split.eligible
         )
         yield trial, measure(split, lists, k, ratings), lists
-
-
-def _retuned(model: Model, settings: Settings) -> Model:
-    state = model._state
-    if settings == state.recommender.settings:
-        return model
-    return Model(replace(state, recommender=replace(state.recommender, settings=settings)))

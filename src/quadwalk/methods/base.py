@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -72,6 +72,7 @@ class Recommender(ABC, Generic[S]):
     name: ClassVar[str]
     settings_type: ClassVar[type[Settings]] = Settings
     personal: ClassVar[bool] = True
+    list_settings: ClassVar[set[str]] = set()  # those that change neither tables nor ratings
     shapes: ClassVar[dict[str, Shape]] = {}
 
     settings: S
@@ -86,6 +87,15 @@ class Recommender(ABC, Generic[S]):
     @classmethod
     def build(cls, graph: Graph, settings: S) -> Tables:
         return {}
+
+    def retuned(self, changes: Mapping[str, Any]) -> Self:
+        """The same tables under other values of `list_settings`."""
+        before = self.settings.model_dump()
+        settings = self.settings.parse(before | dict(changes))
+        for name, value in settings.model_dump(exclude=self.list_settings).items():
+            if value != before[name]:
+                raise QuadwalkError(f"changing {name} of {self.name} needs a new fit")
+        return self if settings == self.settings else replace(self, settings=settings)
 
     @abstractmethod
     def rank(self, histories: Histories, k: int, gate: np.ndarray, banned: Sparse) -> Sparse:

@@ -26,6 +26,7 @@ class CwqgSettings(Settings):
 class Cwqg(Walk[CwqgSettings]):
     name = "cwqg"
     settings_type = CwqgSettings
+    list_settings: ClassVar = {"restarts", "top_categories"}
     shapes: ClassVar = {"neighbours": ITEM_TABLE, "route": ITEM_TABLE}
 
     @classmethod

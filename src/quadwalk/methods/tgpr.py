@@ -27,6 +27,7 @@ class Tgpr(Walk[TgprSettings]):
 
     name = "tgpr"
     settings_type = TgprSettings
+    list_settings: ClassVar = {"blend"}
     shapes: ClassVar = {
         "neighbours": ITEM_TABLE,
         "from_items": ITEM_TABLE,

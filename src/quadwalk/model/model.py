@@ -207,6 +207,10 @@ class Model:
         """The same model, keeping just these items out of every list. Saving does not keep them."""
         return Model(self._state.with_hidden(listed(self._state, items)))
 
+    def with_settings(self, /, **settings: Any) -> "Model":
+        """The model that a fit with these settings gives, if they change its lists alone."""
+        return Model(replace(self._state, recommender=self._state.recommender.retuned(settings)))
+
     def with_tags(self, /, **tags: Any) -> "Model":
         """The same model with these notes added to `tags`."""
         try:
