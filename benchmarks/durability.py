@@ -15,16 +15,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
-from serving import HOST, Service, served
+from serving import Service, client, served
 
 import quadwalk as qw
 from quadwalk.generated import generate
 
 WRITERS, BATCH, MOST_BATCHES, ITEMS = 3, 5, 2000, 300
-
-
-def client(service: Service) -> httpx.Client:
-    return httpx.Client(base_url=f"http://{HOST}:{service.port}/v1", timeout=60, trust_env=False)
 
 
 def post(http: httpx.Client, user: str) -> None:

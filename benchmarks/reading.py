@@ -5,42 +5,28 @@ python benchmarks/reading.py [--rows 10000000]
 
 import argparse
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import polars as pl
+from harness import MEGABYTE, duration, heading, race, row
 
 import quadwalk as qw
 from quadwalk.generated import generate_events
 from quadwalk.graph import Graph
 
 
-def best_times(jobs: dict[str, Callable[[], object]], rounds: int) -> dict[str, tuple[float, ...]]:
-    """Each job's least wall and CPU seconds. Jobs take turns, so a busy spell hits them alike."""
-    times: dict[str, list[tuple[float, float]]] = {name: [] for name in jobs}
-    for _ in range(rounds):
-        for name, job in jobs.items():
-            wall, cpu = time.perf_counter(), time.process_time()
-            job()
-            times[name].append((time.perf_counter() - wall, time.process_time() - cpu))
-    return {name: tuple(map(min, zip(*taken, strict=True))) for name, taken in times.items()}
-
-
 def compare(label: str, path: Path, rounds: int) -> None:
     jobs = {
-        "polars.read_csv": lambda: pl.read_csv(path),
-        "qw.read": lambda: qw.read(path),
-        "qw.read and graph": lambda: Graph.of(qw.read(path)).links,
+        "polars": lambda: len(pl.read_csv(path)),
+        "read": lambda: len(qw.read(path).codes),
+        "graph": lambda: Graph.of(qw.read(path)).links.height,
     }
-    times = best_times(jobs, rounds)
-    bare_wall, bare_cpu = times["polars.read_csv"]
-    print(f"{label}, {path.stat().st_size / 1e6:.0f} MB")
-    for name, (wall, cpu) in times.items():
-        print(
-            f"  {name:18} {wall:5.2f} s ({wall / bare_wall:.1f}x)"
-            f"   CPU {cpu:5.2f} s ({cpu / bare_cpu:.1f}x)"
-        )
+    bare, *ours = race(jobs, rounds).values()
+    cells = (
+        f"{duration(run.wall)} ({run.wall / bare.wall:.1f} times; CPU {run.cpu / bare.cpu:.1f})"
+        for run in ours
+    )
+    row(label, f"{path.stat().st_size / MEGABYTE:.0f}", duration(bare.wall), *cells)
 
 
 def main() -> None:
@@ -61,10 +47,11 @@ def main() -> None:
             time=pl.from_epoch("time").dt.strftime("%Y-%m-%d %H:%M:%S"),
         ),
     }
+    heading(f"{rows:,} rows", "MB", "`polars.read_csv`", "`qw.read`", "`qw.read` and the graph")
     with tempfile.TemporaryDirectory() as folder:
         for label, table in tables.items():
             table.write_csv(path := Path(folder, "events.csv"))
-            compare(f"{rows:,} rows: {label}", path, arguments.rounds)
+            compare(label, path, arguments.rounds)
 
 
 if __name__ == "__main__":

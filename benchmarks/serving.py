@@ -23,14 +23,15 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 import httptools
+import httpx
 import numpy as np
 import psutil
 import uvloop
+from harness import MEGABYTE, QUADWALK
 
 import quadwalk as qw
 
 HOST = "127.0.0.1"
-MEGABYTE = 1 << 20
 
 
 class Service(NamedTuple):
@@ -42,7 +43,7 @@ class Service(NamedTuple):
 def served(model: Path, workers: int, *options: str) -> Iterator[Service]:
     """A service that is ready. On leaving, all its processes get `kill -9`."""
     notes = model.with_name("notes.txt")
-    command = [sys.executable, "-m", "quadwalk", "serve", str(model), "--host", HOST, "--port", "0"]
+    command = [*QUADWALK, "serve", str(model), "--host", HOST, "--port", "0"]
     with notes.open("w") as file:
         process = psutil.Popen(
             [*command, "--workers", str(workers), *options],
@@ -62,6 +63,10 @@ def served(model: Path, workers: int, *options: str) -> Iterator[Service]:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+
+
+def client(service: Service) -> httpx.Client:
+    return httpx.Client(base_url=f"http://{HOST}:{service.port}/v1", timeout=60, trust_env=False)
 
 
 class Load:
