@@ -178,6 +178,19 @@ def test_posted_items_survive_refits_and_swaps(site):
     assert (described("new"), described("2")) == ((None, ["a", "b, c"]), (title, categories))
 
 
+def test_the_options_that_the_first_files_needed_do_not_touch_posts(site):
+    events = EVENTS.rename({"user": "who"}).with_columns(stars=3)
+    items = ITEMS.rename({"item": "code", "title": "label", "categories": "shelf"})
+    names = {"user": "who", "rating": "stars", "items_id": "code", "title": "label"}
+    data = qw.read(events, items, categories="shelf", unrated=0, **names)
+    qw.fit(data, "popular").save(site.folder.model)
+    site.adopt()
+    site.log.add_items([{"item": "new", "title": "New", "categories": ["a"]}])
+    site.log.add_events([{"user": "u", "item": "new", "rating": 2}])
+    site.refit()
+    assert site.served.history("u").select("title", "rating").rows() == [("New", 2)]
+
+
 def test_a_log_of_format_1_opens(tmp_path):
     shutil.copy(Path(__file__).with_name("log-format-1.sqlite"), path := tmp_path / "log.sqlite")
     with closing(EventLog(path)) as log:

@@ -49,6 +49,8 @@ def test_hidden_items_leave_every_list_and_come_back(server):
                 assert len(found) == 10
                 assert not set(found) & set(hidden)
         assert server.listed("8", only=hidden) == []
+        kinds = server.get("items", q=before[0])["items"][0]["categories"]
+        assert before[0] not in server.listed("8", categories=kinds, calibration=0.5)
     finally:
         server.post("hidden", show=hidden)
     assert all(server.listed("8") == before for _ in EVERY_WORKER)
