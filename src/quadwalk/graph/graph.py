@@ -1,9 +1,9 @@
 """The whole graph, as methods are fitted on it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -20,8 +20,26 @@ T = TypeVar("T")
 _DOUBT = 5  # an item's mean rating counts this many average ratings beside its own
 
 
+def hashes_of(ids: pl.Series) -> np.ndarray:
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, ids.cast(pl.Binary)), np.uint64, len(ids))
+
+
+class Census(NamedTuple):
+    """What a catalogue needs to know of the events."""
+
+    degree: np.ndarray
+    users: int
+    scale: RatingScale | None
+    raters: np.ndarray  # of each item
+    excess: np.ndarray  # each item's ratings less the mean of all, summed
+    first: float  # the times of the earliest event and the latest
+    last: float
+
+
 @dataclass(frozen=True)
 class Graph:
+    """On a cluster, `events` are a sample: only `census`, `summed` and `changed` reach everyone."""
+
     events: Events
     categories: Sparse  # items by categories
     user_hashes: np.ndarray  # samples are drawn by these, so one new user reshuffles nobody
@@ -32,10 +50,7 @@ class Graph:
     def of(data: Data, repeats: bool = False) -> "Graph":
         users, items = (data.codes[name].to_numpy() for name in ("user", "item"))
         events = Events.sort(users, items, details_of(data.codes), len(data.users))
-        user_hashes, item_hashes = (
-            np.fromiter(map(xxhash.xxh3_64_intdigest, ids.cast(pl.Binary)), np.uint64, len(ids))
-            for ids in (data.users, data.items["item"])
-        )
+        user_hashes, item_hashes = hashes_of(data.users), hashes_of(data.items["item"])
         return Graph(events, number_categories(data.items)[1], user_hashes, item_hashes, repeats)
 
     @property
@@ -45,6 +60,18 @@ class Graph:
 
     def histories(self, users: np.ndarray) -> Histories:
         return self.events.take(users).histories(self.size)
+
+    def where(self, keep: np.ndarray) -> Self:
+        """The same users and items with only some of the events."""
+        return replace(self, events=self.events.where(keep))
+
+    def changed(self, change: Callable[["Graph"], "Graph"]) -> "Graph":
+        """The graph after a change that treats each user's events by themselves."""
+        return change(self)
+
+    def summed(self, count: Callable[["Graph"], T]) -> T:
+        """The result of `count`: a number or an array that adds up over users."""
+        return count(self)
 
     def each_block(self, work: Callable[[Histories], T]) -> Iterator[T]:
         """Apply `work` to everyone's histories, a block of users at a time."""
@@ -65,21 +92,32 @@ class Graph:
         blocks = self.each_block(lambda block: weigh(block).values)
         return self.links._replace(values=np.concatenate(list(blocks)))
 
-    @cached_property
-    def catalogue(self) -> Catalogue:
+    def census(self) -> Census:
         ratings, times = self.events.rating, self.events.time
         if len(ratings):
             ratings = np.concatenate(list(self.each_block(lambda block: block.rating)))
-        scale, lift = RatingScale.of(ratings), np.zeros(self.size, np.float32)
+        scale, rated = RatingScale.of(ratings), Sparse.empty(0, self.size)
         if scale:
             rated = self.links._replace(values=ratings - scale.mean).where(~np.isnan(ratings))
-            lift[:] = rated.column_sums() / (rated.column_counts() + _DOUBT)
-        return Catalogue(
+        return Census(
             degree=self.links.column_counts(),
-            lift=lift,
-            categories=self.categories,
             users=int(np.count_nonzero(self.links.lengths)),
             scale=scale,
-            now=float(times.max()) if len(times) and times.min() < times.max() else None,
+            raters=rated.column_counts(),
+            excess=rated.column_sums(),
+            first=float(times.min(initial=np.inf)),
+            last=float(times.max(initial=-np.inf)),
+        )
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        census = self.census()
+        return Catalogue(
+            degree=census.degree,
+            lift=(census.excess / (census.raters + _DOUBT)).astype(np.float32),
+            categories=self.categories,
+            users=census.users,
+            scale=census.scale,
+            now=census.last if census.first < census.last else None,
             repeats=self.repeats,
         )

@@ -1,5 +1,6 @@
 """RP3beta (Paudel et al. 2016): a three-hop walk that discounts popular items."""
 
+import numpy as np
 from pydantic import Field
 
 from quadwalk.graph import Graph
@@ -23,12 +24,18 @@ class Rp3beta(Walk[Rp3betaSettings]):
 
     @classmethod
     def build(cls, graph: Graph, settings: Rp3betaSettings) -> Tables:
-        links, degree = graph.links, graph.catalogue.degree
+        return cls.walk(graph.links, graph.links.transposed(), graph.catalogue.degree, settings)
+
+    @staticmethod
+    def walk(
+        links: Sparse, holders: Sparse, degree: np.ndarray, settings: Rp3betaSettings
+    ) -> Tables:
+        """The rows of the items that have `holders`, from the `links` of those users."""
         neighbours = product(
-            links.transposed().scaled(inverse_power(degree, settings.alpha)),
+            holders.scaled(inverse_power(degree, settings.alpha)),
             links.scaled(inverse_power(links.lengths, settings.alpha)),
             settings.neighbours,
             gate=inverse_power(degree, settings.beta),
-            banned=Sparse.identity(graph.size),
+            banned=Sparse.identity(links.width),
         )
         return {"neighbours": neighbours}
