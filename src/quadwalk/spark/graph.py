@@ -1,0 +1,115 @@
+"""A graph whose users lie in blocks on the executors, but for a sample on the driver."""
+
+import operator
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from pyspark import RDD
+from pyspark.sql import DataFrame
+
+from quadwalk.graph import Events, Graph, RatingScale
+from quadwalk.graph.graph import Census, hashes_of
+from quadwalk.kernels.sparse import Sparse, offsets
+from quadwalk.spark.reading import numbered
+from quadwalk.spark.tasks import fetched, frames, slots, within_own_cores
+
+T = TypeVar("T")
+
+Block = tuple[Events, np.ndarray]  # some users' whole histories, and their hashes
+BLOCK_EVENTS = 500_000
+
+
+def blocks_of(events: DataFrame, count: int, items: pl.Series) -> RDD[Block]:
+    """Blocks in order of user id, so that sums over users round as they do on one machine."""
+    context = events.sparkSession.sparkContext
+
+    def pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for frame in frames(batches, count):
+            users, sorted_events = numbered(frame, items)
+            yield pa.record_batch({"block": [pickle.dumps((sorted_events, hashes_of(users)))]})
+
+    ranges = events.repartitionByRange(max(count // BLOCK_EVENTS + 1, slots(context)), "user")
+    return ranges.mapInArrow(pack, "block binary").rdd.map(lambda row: pickle.loads(row.block))
+
+
+@dataclass(frozen=True)
+class SpreadGraph(Graph):
+    others: RDD[Graph] = field(kw_only=True)  # the users who are not in the sample
+
+    @staticmethod
+    def over(blocks: RDD[Block], share: float, nobody: Graph) -> "SpreadGraph":
+        """With this share of the users as its sample. `nobody` has the items and no users."""
+        size, repeats = nobody.size, nobody.repeats
+
+        def part(block: Block, sampled: bool) -> Block:
+            events, hashes = block
+            # The low bits, as methods draw samples of their own by the high ones or a mixture.
+            users = np.flatnonzero((hashes.astype(np.uint32) < share * 2**32) == sampled)
+            return events.take(users), hashes[users]
+
+        def graphs(some: Iterable[Block]) -> Iterator[Graph]:
+            for events, hashes in (part(block, False) for block in within_own_cores(some)):
+                if len(hashes):
+                    yield Graph(events, Sparse.empty(size, 0), hashes, hashes[:0], repeats)
+
+        events, hashes = nobody.events, nobody.user_hashes
+        if share:
+            events, hashes = _joined(fetched(blocks.map(lambda block: part(block, True))))
+        others = blocks.mapPartitions(graphs)
+        return SpreadGraph(
+            events, nobody.categories, hashes, nobody.item_hashes, repeats, others=others
+        )
+
+    @property
+    def sample(self) -> Graph:
+        return Graph(self.events, self.categories, self.user_hashes, self.item_hashes, self.repeats)
+
+    def changed(self, change: Callable[[Graph], Graph]) -> "SpreadGraph":
+        return replace(self, events=change(self.sample).events, others=self.others.map(change))
+
+    def summed(self, count: Callable[[Graph], T]) -> T:
+        return self._merged(count, operator.add)
+
+    def census(self) -> Census:
+        return self._merged(Graph.census, _both)
+
+    def _merged(self, work: Callable[[Graph], T], merge: Callable[[T, T], T]) -> T:
+        def merge_any(one: T | None, other: T | None) -> T | None:
+            return other if one is None else one if other is None else merge(one, other)
+
+        own = work(self.sample)
+        rest = self.others.map(work).treeAggregate(None, merge_any, merge_any)
+        return own if rest is None else merge(own, rest)
+
+
+def _joined(blocks: list[Block]) -> Block:
+    parts, hashes = zip(*blocks, strict=True)
+    indptrs, *columns = zip(*parts, strict=True)
+    indptr = offsets(np.concatenate([np.diff(indptr) for indptr in indptrs]))
+    return Events(indptr, *map(np.concatenate, columns)), np.concatenate(hashes)
+
+
+def _both(one: Census, other: Census) -> Census:
+    """The census of two sets of users together."""
+    scale, excess = one.scale or other.scale, one.excess + other.excess
+    if one.scale and other.scale:
+        a, b, gap = one.scale, other.scale, other.scale.mean - one.scale.mean
+        share = float(other.raters.sum() / (one.raters + other.raters).sum())
+        variance = (1 - share) * a.spread**2 + share * b.spread**2 + share * (1 - share) * gap**2
+        mean = a.mean + share * gap
+        scale = RatingScale(min(a.low, b.low), max(a.high, b.high), mean, variance**0.5)
+        excess = excess + one.raters * (a.mean - mean) + other.raters * (b.mean - mean)
+    return Census(
+        degree=one.degree + other.degree,
+        users=one.users + other.users,
+        scale=scale,
+        raters=one.raters + other.raters,
+        excess=excess,
+        first=min(one.first, other.first),
+        last=max(one.last, other.last),
+    )

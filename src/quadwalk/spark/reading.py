@@ -1,0 +1,98 @@
+"""A DataFrame's rows as canonical events, read on the executors by the ordinary reader."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import polars as pl
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame, functions, types
+
+from quadwalk.data import DETAILS, Ids
+from quadwalk.errors import QuadwalkError
+from quadwalk.graph import Events
+from quadwalk.graph.events import details_of
+from quadwalk.io.columns import event_columns, without_absent
+from quadwalk.io.events import read_event_table
+from quadwalk.io.options import ReadOptions
+from quadwalk.io.table import Table
+from quadwalk.model.updating import usual_options
+from quadwalk.spark.tasks import batches_of, frames
+
+_ROWS_AT_ONCE = 500_000
+_TYPES = {
+    "user": types.StringType(),
+    "item": types.StringType(),
+    "rating": types.FloatType(),
+    "time": types.DoubleType(),
+    "quantity": types.FloatType(),
+    "type": types.StringType(),
+}
+
+
+class Reading(NamedTuple):
+    events: DataFrame  # user and item as text, and the details that the source may have
+    columns: dict[str, str]  # the source's column for each role
+
+
+def read_events(
+    source: DataFrame, options: Mapping[str, Any], usual: Mapping[str, Any] | None = None
+) -> Reading:
+    """`usual` are an earlier reading's options, whose column names apply where they fit."""
+    if not isinstance(source, DataFrame):
+        raise QuadwalkError(f"events must be a Spark DataFrame, not this {type(source).__name__}")
+    if not hasattr(source, "_jdf"):
+        raise QuadwalkError("this needs a classic Spark session; Spark Connect has no RDDs")
+    head = _table(pl.DataFrame(source.limit(100).toArrow()))
+    given = ReadOptions.check({**(usual or {}), **options})
+    given = without_absent(head, given, set(usual or ()) - set(options))
+    columns = event_columns(head, given, ("user", "item"), DETAILS)
+    named = usual_options({"options": given.model_dump(exclude_none=True), "columns": columns})
+    settings = ReadOptions.check(named)
+
+    source = source.select(*map(_column, columns.values()))
+    extremes = _earliest_and_latest(source, columns)
+    roles = {*columns, *["quantity"] * ("type" in columns)}  # a refund is a negative quantity
+    schema = types.StructType([types.StructField(n, t) for n, t in _TYPES.items() if n in roles])
+
+    def read(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for frame in frames(batches, _ROWS_AT_ONCE):
+            rows = pl.concat([extremes, frame], how="vertical_relaxed") if len(extremes) else frame
+            found = read_event_table(_table(rows), settings)
+            events = found.to_frame().slice(int(found.kept.head(len(extremes)).sum()))
+            blanks = {name: pl.lit(None) for name in schema.names if name not in events.columns}
+            yield from batches_of(events.with_columns(**blanks), schema)
+
+    return Reading(source.mapInArrow(read, schema), columns)
+
+
+def _table(frame: pl.DataFrame) -> Table:
+    return Table(frame, "the events DataFrame", place=lambda _: "in one of its rows")
+
+
+def _column(name: str) -> Column:
+    return functions.col("`" + name.replace("`", "``") + "`")
+
+
+def _earliest_and_latest(source: DataFrame, columns: Mapping[str, str]) -> pl.DataFrame:
+    """Two rows to read with every batch: a number's unit of time is told from the whole range."""
+    kind = source.schema[columns["time"]].dataType if "time" in columns else None
+    if not isinstance(kind, types.NumericType | types.StringType):
+        return pl.DataFrame()
+    time, row = _column(columns["time"]).try_cast("double"), functions.struct("*")
+    named = _column(columns["user"]).isNotNull() & _column(columns["item"]).isNotNull()
+    ends = functions.array(functions.min_by(row, time), functions.max_by(row, time))
+    found = source.where(named & ~functions.isnan(time)).agg(ends.alias("ends"))
+    return pl.DataFrame(found.select(functions.inline("ends")).dropna("all").toArrow())
+
+
+def numbered(frame: pl.DataFrame, items: pl.Series) -> tuple[pl.Series, Events]:
+    """The users of canonical rows, ascending, and their events on any of `items`."""
+    ids = Ids.of(frame["user"])
+    users = ids.distinct.sort().alias("user")
+    codes = frame.with_columns(
+        *(pl.col(name).cast(kind) for name, kind in DETAILS.items() if name in frame.columns),
+        user=ids.places_in(users),
+        item=frame["item"].cast(pl.Enum(items), strict=False).to_physical().cast(pl.UInt32),
+    ).drop_nulls("item")
+    places = codes["user"].to_numpy(), codes["item"].to_numpy()
+    return users, Events.sort(*places, details_of(codes), len(users))

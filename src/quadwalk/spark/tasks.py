@@ -1,0 +1,78 @@
+"""Running work on executors, and getting results and faults back."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import polars as pl
+import pyarrow as pa
+from py4j.protocol import Py4JJavaError
+from pyspark import RDD, SparkContext, StorageLevel, TaskContext
+from pyspark.errors import PySparkException
+from pyspark.sql.pandas.types import to_arrow_schema
+from pyspark.sql.types import StructType
+
+from quadwalk.errors import QuadwalkError
+
+T = TypeVar("T")
+
+_OUR_FAULT = re.compile(r"^\s*quadwalk\.errors\.\w+: (.+)$", re.MULTILINE)
+_NOT_INSTALLED = "No module named 'quadwalk'"
+
+
+def slots(context: SparkContext) -> int:
+    """How many tasks the cluster runs at once."""
+    cpus = float(context.getConf().get("spark.task.cpus", "1"))
+    return max(int(context.defaultParallelism / cpus), 1)
+
+
+def within_own_cores(work: Iterable[T]) -> Iterable[T]:
+    """`work`, with kernels held to the cores that Spark gave this task, not the machine's."""
+    if task := TaskContext.get():
+        os.environ["QUADWALK_THREADS"] = str(max(int(task.cpus()), 1))
+    return work
+
+
+def fetched(results: RDD[T]) -> list[T]:
+    """Like `collect`, but the driver's JVM holds one partition at a time."""
+    results.persist(StorageLevel.MEMORY_AND_DISK)
+    try:
+        results.foreachPartition(lambda _: None)  # the iterator would compute them one by one
+        return list(results.toLocalIterator(prefetchPartitions=True))
+    finally:
+        results.unpersist()
+
+
+def frames(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pl.DataFrame]:
+    """Spark's small batches, joined into tables of about this many rows."""
+    waiting: list[pa.RecordBatch] = []
+    for batch in within_own_cores(batches):
+        waiting.append(batch)
+        if sum(map(len, waiting)) >= rows:
+            yield pl.DataFrame(pa.Table.from_batches(waiting)).rechunk()
+            waiting = []
+    if sum(map(len, waiting)):
+        yield pl.DataFrame(pa.Table.from_batches(waiting)).rechunk()
+
+
+def batches_of(frame: pl.DataFrame, schema: StructType) -> list[Any]:
+    """A table in the Arrow types that Spark expects for `schema`."""
+    return frame.select(schema.names).to_arrow().cast(to_arrow_schema(schema)).to_batches()
+
+
+@contextmanager
+def plain_faults() -> Iterator[None]:
+    """Raise the user's faults as on one machine, without the two stack traces around them."""
+    try:
+        yield
+    except (PySparkException, Py4JJavaError) as error:
+        if fault := _OUR_FAULT.search(report := str(error)):
+            raise QuadwalkError(fault[1]) from None
+        if _NOT_INSTALLED in report:
+            raise QuadwalkError(
+                "the executors' Python lacks quadwalk; install it there, "
+                "or point PYSPARK_PYTHON at an environment that has it"
+            ) from None
+        raise
