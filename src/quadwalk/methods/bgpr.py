@@ -47,11 +47,10 @@ def walk_with_restart(edges: Sparse, settings: BgprSettings) -> Sparse:
     """sum_t ((1 - restart) P)^t, where P steps from item to user to item, by Horner's rule."""
     to_users, to_items = edges.transposed().shares(), edges.shares()
     to_items = to_items.weighted(to_items.values * (1 - settings.restart))
-    stay = Sparse.identity(edges.width)
-    # The same share of users is kept as of items, so keeping every item is exact.
-    users_kept = settings.neighbours * -(-edges.height // edges.width)
-    at_users = to_users
+    # Later steps use the cut table. Through users, each would cost a popular item's whole degree.
+    kept = settings.neighbours + 1  # and the item itself, until the end
+    walk = step = product(to_users, to_items, kept)
     for _ in range(settings.steps - 1):
-        reach = product(at_users, to_items, settings.neighbours)
-        at_users = to_users.plus(product(reach, to_users, users_kept))
-    return product(at_users, to_items, settings.neighbours, banned=stay)
+        walk = product(walk, step, kept, plus=step)
+    stay = Sparse.identity(edges.width)
+    return product(stay, walk, settings.neighbours, banned=stay)
