@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import cycle
 from pathlib import Path
@@ -38,6 +38,7 @@ EVENTS_A_USER, EVENTS_AN_ITEM = 50, 100
 STEP, TOO_STEEP = 10, 13
 PATIENCE = 0.25  # seconds for which a quick feature is repeated
 ALLOWED, CALIBRATION = 50, 0.5
+LONG_TAIL_METHODS = [DEFAULT_METHOD, "cwqg", "rp3beta"]  # the paper's baselines take minutes
 
 
 class Cost(NamedTuple):
@@ -85,14 +86,14 @@ class Shop:
 
 
 def typical(job: Callable[[], object]) -> float:
-    """The median seconds of as many runs as patience allows."""
+    """The median seconds of as many runs as patience allows. It stretches to get three."""
     times = [timed(job).wall]
-    while sum(times) < PATIENCE:
+    while sum(times) < PATIENCE * (3 if len(times) < 3 else 1):
         times.append(timed(job).wall)
     return statistics.median(times)
 
 
-def in_library(shop: Shop, refits: bool = True) -> Costs:
+def in_library(shop: Shop, methods: Iterable[str] = METHODS, refits: bool = True) -> Costs:
     def cost(job: Callable[[], object]) -> Cost:
         with watching() as samples:
             seconds = typical(job)
@@ -104,7 +105,7 @@ def in_library(shop: Shop, refits: bool = True) -> Costs:
     fitted: list[qw.Model] = []
     users, items = cycle(shop.users), cycle(shop.asked)
     yield "Read", cost(shop.read)
-    for method in sorted(METHODS, key=DEFAULT_METHOD.__eq__):  # the default last, to be kept
+    for method in sorted(methods, key=DEFAULT_METHOD.__eq__):  # the default last, to be kept
         yield f"Fit `{method}`", cost(partial(fit, method))
     yield "Save", cost(lambda: fitted[0].save(shop.model))
     yield "Load", cost(lambda: qw.load(shop.model))
@@ -245,7 +246,7 @@ def main() -> None:
         if options.long_tail:
             shop = Shop(folder, options.long_tail, unrated=options.unrated)
             heading(f"{options.long_tail.name}, through library", "Time", "MB")
-            for feature, cost in in_library(shop, refits=False):
+            for feature, cost in in_library(shop, LONG_TAIL_METHODS, refits=False):
                 row(feature, duration(cost.seconds), megabytes(cost))
             counts = map(len, (shop.data.codes, shop.data.users, shop.data.items))
             note("{:,} events, {:,} users and {:,} items.".format(*counts))

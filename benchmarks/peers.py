@@ -4,7 +4,7 @@
 """
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -16,6 +16,7 @@ import surprise
 from harness import (
     CASES_HELP,
     Case,
+    Timed,
     describe_machine,
     duration,
     find_cases,
@@ -36,6 +37,7 @@ from quadwalk.kernels.threads import thread_count
 
 K = 20
 ALPHA, BETA, NEIGHBOURS = 0.7, 0.3, 200
+BLOCK_SIZES = [0, 8192]  # similaripy's default, and one that keeps its sums in the cache
 FACTORS, ITERATIONS = 128, 15
 # Confidence and regularisation. They hardly change ALS's time, so each round tries one pair.
 ALS_SETTINGS = [(3, 40), (20, 60), (80, 100)]
@@ -74,37 +76,36 @@ def against_similaripy(cases: Sequence[Case], rounds: int) -> None:
         f"`rp3beta` with alpha {ALPHA}, beta {BETA} and {NEIGHBOURS} neighbours; {K} items for "
         f"every user; all cores; best of {rounds}. quadwalk starts from the events as read, builds "
         "its graph, and ends with a ranked table of text ids. similaripy is handed its sparse "
-        "matrix and the transpose ready made, and ends with an unranked sparse matrix."
+        "matrix and the transpose ready made, gets the quicker of two block sizes, and ends with "
+        "an unranked sparse matrix."
     )
 
 
 def compare_rp3beta(case: Case, rounds: int) -> None:
-    data, matrix = case.train, as_matrix(case.train)
-    shared = {"verbose": False, "num_threads": thread_count()}
-    walk = {"alpha": ALPHA, "beta": BETA}
-    their_fit = partial(similaripy.rp3beta, matrix.T.tocsr(), matrix, **walk, **shared)
-    fits = race(
-        {
-            "quadwalk": lambda: qw.fit(data, "rp3beta", neighbours=NEIGHBOURS, **walk),
-            "similaripy": lambda: their_fit(k=NEIGHBOURS, format_output="csr"),
-        },
-        rounds,
+    def pair(ours: Callable, theirs: Callable) -> tuple[Timed, Timed]:
+        theirs = partial(theirs, verbose=False, num_threads=thread_count())
+        variants = {f"blocks of {size}": partial(theirs, block_size=size) for size in BLOCK_SIZES}
+        own, *others = race({"quadwalk": ours, **variants}, rounds).values()
+        return own, min(others, key=lambda run: run.wall)
+
+    data, matrix, walk = case.train, as_matrix(case.train), {"alpha": ALPHA, "beta": BETA}
+    fits = pair(
+        partial(qw.fit, data, "rp3beta", neighbours=NEIGHBOURS, **walk),
+        partial(
+            similaripy.rp3beta, matrix.T.tocsr(), matrix, k=NEIGHBOURS, format_output="csr", **walk
+        ),
     )
-    model, table = (fit.result for fit in fits.values())
-    their_lists = partial(similaripy.dot_product, matrix, table, filter_cols=matrix, **shared)
-    lists = race(
-        {
-            "quadwalk": lambda: model.recommend(k=K),
-            "similaripy": lambda: their_lists(k=K, format_output="coo"),
-        },
-        rounds,
+    model, table = (fit.result for fit in fits)
+    lists = pair(
+        partial(model.recommend, k=K),
+        partial(similaripy.dot_product, matrix, table, K, filter_cols=matrix, format_output="coo"),
     )
-    ours, theirs = (run.result for run in lists.values())
+    ours, theirs = (run.result for run in lists)
     theirs.eliminate_zeros()  # short lists are padded
-    tables = ours, as_lists(data, theirs.row, theirs.col, theirs.data)
-    for name, listed in zip(fits, tables, strict=True):
-        times = [ratio(runs[name].wall, runs["quadwalk"].wall) for runs in (fits, lists)]
-        row(case.name, label(name), *times[0], *times[1], f"{accuracy(case, listed)[0]:.4f}")
+    tables = {"quadwalk": ours, "similaripy": as_lists(data, theirs.row, theirs.col, theirs.data)}
+    for side, (name, listed) in enumerate(tables.items()):
+        times = [cell for runs in (fits, lists) for cell in ratio(runs[side].wall, runs[0].wall)]
+        row(case.name, label(name), *times, f"{accuracy(case, listed)[0]:.4f}")
 
 
 def against_surprise(cases: Sequence[Case], rounds: int) -> None:

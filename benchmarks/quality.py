@@ -153,6 +153,7 @@ def bot(cases: Sequence[Case], rounds: int = 2) -> None:
         versions = {
             "Nobody": case.train,
             f"A user with {len(ordinary)} events": with_user(case.train, ordinary),
+            "A bot with half the items": with_user(case.train, items.gather_every(2)),
             f"A bot with all {len(items):,} items": with_user(case.train, items),
         }
         fits = race({name: partial(fit, case, data) for name, data in versions.items()}, rounds)
