@@ -12,7 +12,7 @@ _LOWEST = f32(-30)
 
 @vector_kernel
 def squash(signals: np.ndarray, scales: np.ndarray) -> None:
-    """Replace x by sign(x) log2(1 + |x| scale), linear between powers of two: a float's own bits."""
+    """Replace x by about sign(x) log2(1 + |x| scale), read straight from a float's bits."""
     for user in range(signals.shape[0]):
         for signal in range(signals.shape[1]):
             scale = scales[signal]

@@ -89,3 +89,62 @@ def _nearby(
                 sums[other] += weight
         kept = select(tally, collect(tally, reached, gate, itself), k)
         append_row(tally, kept, out, item - first)
+
+
+@kernel
+def like_sessions(
+    start: Sparse,
+    visits: Sparse,
+    histories: Sparse,
+    closeness: np.ndarray,
+    fading: np.ndarray,
+    k: int,
+    anchors: np.ndarray,
+    ones: np.ndarray,
+    tally: Tally,
+    out: Sparse,
+    weights: np.ndarray,
+) -> None:
+    """Find the `k` stretches of stored histories most like each start, and list what lies near.
+
+    A stretch is anchored at the newest item that it shares; other shared items count by
+    `closeness` of their distance from it. `weights` gets a row for each entry of `out`:
+    what came after the anchor, softly and sharply by likeness; the same for before; and both.
+    """
+    sums, cells, scores = tally.sums, tally.cells, tally.scores
+    (visit_indptr, visitors, places, _), (indptr, items, steps, _) = visits, histories
+    found_items, found_values, reach, count = out.indices, out.values, len(fading) - 1, 0
+    for user in range(len(start.indptr) - 1):
+        reached = NOTHING
+        for link in range(start.indptr[user], start.indptr[user + 1]):
+            item, weight = start.indices[link], start.values[link]
+            for visit in range(
+                u64(visit_indptr[item]), u64(visit_indptr[item + 1]) * u64(weight > 0)
+            ):
+                other, before = visitors[visit], sums[visitors[visit]]
+                anchors[other] = anchors[other] if before > 0 else places[visit]
+                cells[u64(reached)] = other
+                reached += before == 0
+                sums[other] = (
+                    before + weight * closeness[np.uint32(abs(places[visit] - anchors[other]))]
+                )
+        found = select(tally, collect(tally, reached, ones, cells[:0]), k)
+        for rank in range(found):
+            # The best match may be the user's own stored history, so the next sets the scale.
+            likeness, other = (
+                min(scores[rank] / scores[min(1, found - 1)], np.float32(1)),
+                cells[rank],
+            )
+            here = indptr[other] + int(anchors[other])
+            for near in range(
+                max(indptr[other], here - reach), min(indptr[other + 1], here + reach + 1)
+            ):
+                gap = int(steps[here] - steps[near])
+                soft, later = likeness * fading[abs(gap)], np.float32(gap >= 0)
+                sharp = soft * likeness * likeness
+                found_items[count], found_values[count] = items[near], soft * (later + 0.3)
+                weights[count, 0], weights[count, 1] = soft * later, sharp * later
+                weights[count, 2], weights[count, 3] = soft * (1 - later), sharp * (1 - later)
+                weights[count, 4] = likeness * likeness * fading[abs(gap) // 3]
+                count += 1
+        out.indptr[user + 1] = count

@@ -69,7 +69,7 @@ def along_dense(
     out: np.ndarray,
     first: int,
 ) -> None:
-    """As `along_table`, for a dense table in which item i has row and column `rows[i]`, 0 if none."""
+    """As `along_table`, for a dense table where item i has row and column `rows[i]`, or 0."""
     items = pool.items
     sent, columns = np.zeros(items.shape[1], np.float32), np.empty(items.shape[1], np.uint32)
     for user in range(len(items)):
@@ -86,6 +86,7 @@ def along_dense(
 @vector_kernel
 def along_factors(
     links: Sparse,
+    starts: np.ndarray,
     factors: np.ndarray,
     rows: np.ndarray,
     bands: np.ndarray,
@@ -93,21 +94,29 @@ def along_factors(
     out: np.ndarray,
     first: int,
 ) -> None:
-    """The history's summed factors dotted with each candidate's, up to the end of each band."""
-    items, taste = pool.items, np.empty(factors.shape[1], np.float32)
+    """Two starts' summed factors dotted with each candidate's, up to the end of each band."""
+    items, rank, count = pool.items, factors.shape[1], len(bands) - 1
+    one, other = np.empty(rank, np.float32), np.empty(rank, np.float32)
     for user in range(len(items)):
-        for factor in range(len(taste)):
-            taste[factor] = 0
+        for factor in range(rank):
+            one[factor], other[factor] = 0, 0
         for entry in range(links.indptr[user], links.indptr[user + 1]):
-            row, weight = rows[links.indices[entry]], links.values[entry]
-            for factor in range(len(taste)):
-                taste[factor] += weight * factors[row, factor]
+            row, weight, other_weight = (
+                rows[links.indices[entry]],
+                starts[entry, 0],
+                starts[entry, 1],
+            )
+            for factor in range(rank):
+                one[factor] += weight * factors[row, factor]
+                other[factor] += other_weight * factors[row, factor]
         for place in range(items.shape[1]):
-            row, total = rows[items[user, place]], np.float32(0)
-            for band in range(len(bands) - 1):
+            row, total, other_total = rows[items[user, place]], np.float32(0), np.float32(0)
+            for band in range(count):
                 for factor in range(u64(bands[band]), u64(bands[band + 1])):
-                    total += taste[factor] * factors[row, factor]
+                    total += one[factor] * factors[row, factor]
+                    other_total += other[factor] * factors[row, factor]
                 out[user, first + band, place] = total
+                out[user, first + count + band, place] = other_total
 
 
 @kernel

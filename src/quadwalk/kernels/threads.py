@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from itertools import takewhile
 from typing import Any, TypeVar
 
 import numpy as np
@@ -63,13 +64,18 @@ def in_parallel(work: Callable[[T], R], jobs: Sequence[T]) -> Iterator[R]:
 
 
 @contextmanager
-def alongside(work: Callable[[], R]) -> Iterator[Callable[[], R]]:
-    """Do serial `work` while the block runs. The block gets a function that waits for it."""
-    if thread_count() == 1:
-        yield work
-        return
+def alongside(drafts: Iterator[R]) -> Iterator[Callable[[], R]]:
+    """Step through serial `drafts` while the block runs; the block can wait for the last one."""
+    over = threading.Event()
+
+    def last() -> R:
+        return deque(takewhile(lambda _: not over.is_set(), drafts), maxlen=1).pop()
+
     with ThreadPoolExecutor(1) as pool:
-        yield pool.submit(work).result
+        try:
+            yield last if thread_count() == 1 else pool.submit(last).result
+        finally:
+            over.set()
 
 
 def finish(steps: Iterable[Any]) -> None:

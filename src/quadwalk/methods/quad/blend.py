@@ -48,7 +48,7 @@ class Blend(NamedTuple):
         rise, run = np.maximum(after, 0) - np.maximum(before, 0), after - before
         slopes = np.divide(rise, run, out=np.zeros_like(run), where=run != 0)
         slopes[0] = 1
-        return weights.T @ (slopes * self.outputs[:, None]) * (squashed - reference)  # type: ignore[no-any-return]
+        return weights.T @ (slopes * self.outputs[:, None]) * (squashed - reference)
 
 
 def typical_scales(batches: list[np.ndarray]) -> np.ndarray:

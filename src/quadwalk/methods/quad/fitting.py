@@ -1,6 +1,6 @@
 """Fitting `quad`: try the routes on a hold-out, learn their blend, build them on everything."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from quadwalk.methods.quad.holdout import choose_holdout, rounds
 from quadwalk.methods.quad.lessons import LIST_LENGTH, Batch, lessons_and_exam, ndcg
 from quadwalk.methods.quad.routes import ROUTES
 from quadwalk.methods.quad.survey import Survey
-from quadwalk.methods.quad.training import train
+from quadwalk.methods.quad.training import train, typical
 from quadwalk.methods.ratings import fit_ratings
 from quadwalk.progress import log
 
@@ -40,13 +40,14 @@ def fit_quad(graph: Graph, holdout: str, without: Iterable[str]) -> tuple[Tables
     for round_ in rounds(graph, holdout):
         trial = Ground.of(round_.graph, traits)
         survey = Survey.build(trial, names)
-        learned_from, scored_on = lessons_and_exam(survey, round_)
-        lessons, exam = lessons + learned_from, exam + scored_on
+        for cut in round_.cuts:
+            learned_from, scored_on = lessons_and_exam(survey, cut)
+            lessons, exam = lessons + learned_from, exam + scored_on
         ground.earlier = survey.tables
 
     enough = sum(len(batch.sizes) for batch in lessons) >= _ENOUGH_LESSONS
     if enough:
-        with alongside(lambda: _learn(survey, lessons)) as learning:
+        with alongside(_learn(survey, lessons)) as learning:
             final, ratings = Survey.build(ground, names), fit_ratings(graph)
             blend = learning()
     else:
@@ -71,12 +72,12 @@ def fit_quad(graph: Graph, holdout: str, without: Iterable[str]) -> tuple[Tables
     return final.tables | blend._asdict() | ratings, facts
 
 
-def _learn(survey: Survey, lessons: list[Batch]) -> Blend:
-    some = lessons[:: 1 + len(lessons) // 16]
+def _learn(survey: Survey, lessons: list[Batch]) -> Iterator[Blend]:
+    some = typical(lessons)
     start = Blend.fixed(typical_scales([batch.signals for batch in some]), survey.trust)
     for batch in lessons:
         start.squash(batch.signals)
-    return train(start, lessons)
+    yield from train(start, lessons)
 
 
 def _scores(blend: Blend, exam: list[Batch]) -> dict[str, Any]:

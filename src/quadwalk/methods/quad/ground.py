@@ -47,13 +47,15 @@ def traits_of(graph: Graph) -> Traits:
     def count(histories: Histories) -> tuple[int, ...]:
         links, time = histories.links, histories.time
         # Times matter where they put a user's items in some order.
-        stamped = time[links.indptr[:-1].repeat(links.lengths)] != time
-        ordered = np.bincount(links.rows, stamped & np.isfinite(time), links.height) > 0
+        differs = time[links.indptr[:-1].repeat(links.lengths)] != time
+        ordered = np.bincount(links.rows, differs & np.isfinite(time), links.height) > 0
         return int(ordered.sum()), int((links.lengths > 1).sum()), int((links.values != 1).sum())
 
     ordered, users, uneven = np.sum(list(graph.each_block(count)), axis=0)
     scale = graph.catalogue.scale
-    return Traits(timed=bool(ordered > users / 4), graded=bool(uneven or (scale and scale.spread)))
+    stamped = np.isfinite(graph.events.time).sum()
+    timed = ordered > users / 4 and stamped > len(graph.events.item) / 2
+    return Traits(timed=bool(timed), graded=bool(uneven or (scale and scale.spread)))
 
 
 @dataclass
@@ -114,7 +116,7 @@ FRESH_SHARES = [0.04, 0.2]
 def latest_dates(times: np.ndarray, shares: list[float]) -> list[float]:
     """The times from which on these shares of the events fall."""
     sample = times[:: 1 + len(times) // 4_000_000]
-    return np.quantile(sample, 1 - np.array(shares), method="lower").tolist()  # type: ignore[no-any-return]
+    return np.quantile(sample, 1 - np.array(shares), method="lower").tolist()
 
 
 def renumbered(links: Sparse, rows: np.ndarray) -> Sparse:

@@ -13,15 +13,26 @@ from quadwalk.methods.quad.ground import latest_dates
 from quadwalk.methods.quad.starts import Traits, scatter
 
 MOST_USERS = 8000  # with histories of the usual length; more where they are short
-_ENOUGH_USERS, _MOST_ROUNDS = 5000, 6
-_RANDOM_SHARE, _DATE_SHARE, _MOST_LAST = 0.15, 0.04, 5
+# Users to learn from, counted over all turns. What sells changes with the date, so that takes more.
+_ENOUGH = {"random": 7000, "last": 7000, "date": 12_000}
+_MOST_TURNS = {"random": 8, "last": 3, "date": 5}
+_RANDOM_SHARE, _DATE_SHARE, _MOST_LAST = 0.12, 0.04, 5
 _RETURNING_SHARE = 0.3
+_MOST_STAND_INS, _ENOUGH_DEBUTS = 0.1, 0.005
+_NARROW_CATEGORY = 100  # members; a wider one says too little to lift an item into a list
+
+
+class Cut(NamedTuple):
+    """Some users' events up to a point, and those that came true after it."""
+
+    before: Events
+    after: Events
+    lots: np.ndarray  # a number in [0, 1) for each of the users
 
 
 class Round(NamedTuple):
-    graph: Graph  # what is left to build on
-    users: np.ndarray  # those who had something held out
-    held: Events  # a row for each of them
+    graph: Graph  # what is left to build routes on: nothing that any cut has to foresee
+    cuts: list[Cut]
 
 
 def choose_holdout(graph: Graph, traits: Traits) -> str:
@@ -37,35 +48,69 @@ def choose_holdout(graph: Graph, traits: Traits) -> str:
 
 def rounds(graph: Graph, holdout: str) -> Iterator[Round]:
     """One round on large data; on small data several, each holding out other events."""
-    events, lots = graph.events, scatter(graph.user_hashes)
-    lengths = np.diff(events.indptr)
+    events, lengths = graph.events, np.diff(graph.events.indptr)
     eligible = lengths > 1
     if not eligible.any():
         return
     # A short history has little to hold out, so it takes more of them to learn as much.
     wanted = MOST_USERS * np.clip(25 / np.median(lengths[eligible]), 1, 3)
-    users = np.flatnonzero(eligible & (lots < wanted / eligible.sum()))
+    users = np.flatnonzero(eligible & (scatter(graph.user_hashes) < wanted / eligible.sum()))
     sample, places = events.take(users), gather_rows(events.indptr, users)[1]
-    count = int(np.clip(round(_ENOUGH_USERS / max(len(users), 1)), 1, _MOST_ROUNDS))
+    lots, known = scatter(~graph.user_hashes[users]), ~_stand_ins(graph, holdout)
+    enough, most = _ENOUGH[holdout], _MOST_TURNS[holdout]
+    count = int(np.clip(round(enough / len(users)), 1, most))
 
-    for number in range(count):
-        kept = np.ones(len(events.item), np.bool_)
-        if holdout == "date":
-            shares = [_DATE_SHARE * (number + 1), _DATE_SHARE * number]
-            since, until = latest_dates(events.time, shares)
-            kept = events.time < since
-            held = (sample.time >= since) & (sample.time < (until if number else np.inf))
-        elif holdout == "last":
-            turn = _turns_from_the_end(sample)
-            kept[places], held = turn > number, turn == number
-        else:
-            pairs = graph.user_hashes[users][sample.user] ^ graph.item_hashes[sample.item]
-            if graph.repeats:
-                pairs += (np.arange(len(pairs)) - sample.indptr[sample.user]).astype(np.uint64)
-            held = (scatter(pairs) + number / count) % 1 < _RANDOM_SHARE
-            kept[places] = ~held
-        if kept.any() and held.any():
-            yield Round(replace(graph, events=events.where(kept)), users, sample.where(held))
+    def round_of(kept: np.ndarray, cuts: list[tuple[np.ndarray, np.ndarray]]) -> Iterator[Round]:
+        kept &= known[events.item]
+        if kept.any():
+            yield Round(
+                replace(graph, events=events.where(kept)),
+                [
+                    Cut(sample.where(before & known[sample.item]), sample.where(after), lots)
+                    for before, after in cuts
+                ],
+            )
+
+    kept = np.ones(len(events.item), np.bool_)
+    if holdout == "random":
+        turns = _turns_at_random(graph, users, sample)
+        for turn in range(count):
+            kept[places] = turns != turn
+            yield from round_of(kept, [(turns != turn, turns == turn)])
+        return
+    if holdout == "date":
+        dates = latest_dates(events.time, [_DATE_SHARE * (turn + 1) for turn in range(count)])
+        kept, turns = (
+            events.time < dates[-1],
+            np.sum([sample.time < date for date in dates], axis=0),
+        )
+    else:
+        turns = _turns_from_the_end(sample)
+        kept[places] = turns >= count
+    # Cuts in time share one build of the routes, on what came before them all.
+    yield from round_of(kept, [(turns > turn, turns == turn) for turn in range(count)])
+
+
+def _stand_ins(graph: Graph, holdout: str) -> np.ndarray:
+    """Items that play untouched ones, so that the blend learns what categories alone are worth."""
+    categories, events = graph.categories, graph.events
+    narrow = categories.column_counts()[categories.indices] <= _NARROW_CATEGORY
+    telling = categories.weighted(narrow).row_sums() > 0
+    share = np.sum(telling & (graph.catalogue.degree == 0)) / max(telling.sum(), 1)
+    if holdout == "date" and share:
+        (date,) = latest_dates(events.time, [_DATE_SHARE])
+        before = np.bincount(events.item[events.time < date], minlength=graph.size)
+        if np.mean(before[events.item[events.time >= date]] == 0) >= _ENOUGH_DEBUTS:
+            share = 0  # real newcomers teach it better
+    return telling & (scatter(graph.item_hashes) < min(share, _MOST_STAND_INS))
+
+
+def _turns_at_random(graph: Graph, users: np.ndarray, sample: Events) -> np.ndarray:
+    """A turn for each event; without repeats, the same for all of a user's events on an item."""
+    pairs = graph.user_hashes[users][sample.user] ^ graph.item_hashes[sample.item]
+    if graph.repeats:
+        pairs += (np.arange(len(pairs)) - sample.indptr[sample.user]).astype(np.uint64)
+    return (scatter(pairs) / _RANDOM_SHARE).astype(np.int64)
 
 
 def _turns_from_the_end(events: Events) -> np.ndarray:

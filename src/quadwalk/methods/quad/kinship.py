@@ -1,4 +1,4 @@
-"""Plain likeness to a history, with nothing learned: it orders `similar` and the far end of lists."""
+"""Plain likeness to a history, with nothing learned: it orders `similar` and lists' far ends."""
 
 import numpy as np
 

@@ -9,7 +9,7 @@ from quadwalk.kernels.lists import top_up
 from quadwalk.kernels.sequences import newest_first
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import in_parallel
-from quadwalk.methods.quad.holdout import Round
+from quadwalk.methods.quad.holdout import Cut
 from quadwalk.methods.quad.starts import scatter
 from quadwalk.methods.quad.survey import Survey
 from quadwalk.progress import track
@@ -26,22 +26,23 @@ class Batch(NamedTuple):
     hits: np.ndarray  # users by places
     wanted: np.ndarray  # how many items each user had held out
     popular_hits: np.ndarray  # users by the places of a list of popular items
+    brief: bool = False  # whether the histories were cut short
 
     def only(self, users: np.ndarray) -> "Batch":
-        return self if users.all() else Batch(*(column[users] for column in self))
+        return self if users.all() else Batch(*(column[users] for column in self[:-1]))
 
 
-def lessons_and_exam(survey: Survey, round_: Round) -> tuple[list[Batch], list[Batch]]:
-    graph, users, held = round_
-    usable = np.flatnonzero((np.diff(held.indptr) > 0) & (graph.links.lengths[users] > 0))
-    lots = scatter(~graph.user_hashes[users[usable]])
+def lessons_and_exam(survey: Survey, cut: Cut) -> tuple[list[Batch], list[Batch]]:
+    size, lengths = survey.catalogue.size, np.diff(cut.before.indptr)
+    usable = np.flatnonzero((np.diff(cut.after.indptr) > 0) & (lengths > 0))
+    lots = cut.lots[usable]
     # Users fall into batches by lot, so one more user changes one batch only.
     count = _EXAM_EVERY * round(
         1.5 ** round(np.log(max(len(usable) / _BATCH_USERS / _EXAM_EVERY, 1)) / np.log(1.5))
     )
     groups = [usable[(lots * count).astype(int) == number] for number in range(count)]
     # Visitors bring baskets of an item or two. If few stored users are like that, cut some short.
-    lacks_brief = np.sum(graph.links.lengths[users[usable]] <= _BRIEF_LENGTH) < len(usable) / 20
+    lacks_brief = np.sum(lengths[usable] <= _BRIEF_LENGTH) < len(usable) / 20
     jobs = [(number, False) for number in range(count)]
     jobs += [
         (number, True)
@@ -51,20 +52,20 @@ def lessons_and_exam(survey: Survey, round_: Round) -> tuple[list[Batch], list[B
 
     def study(job: tuple[int, bool]) -> Batch:
         number, brief = job
-        histories = graph.histories(users[groups[number]])
+        histories = cut.before.take(groups[number]).histories(size)
         banned = survey.catalogue.banned(histories)
-        truth = held.take(groups[number]).histories(graph.size).links
+        truth = cut.after.take(groups[number]).histories(size).links
         truth = truth.where(~_among(truth.rows, truth.indices, banned))
         batch = _batch(survey, _cut_short(histories, survey) if brief else histories, banned, truth)
         return batch.only(batch.hits.any(axis=1) if number % _EXAM_EVERY else batch.wanted > 0)
 
     lessons: list[Batch] = []
     exam: list[Batch] = []
-    for (number, _), batch in zip(
+    for (number, brief), batch in zip(
         jobs, track(in_parallel(study, jobs), "Trying routes", len(jobs)), strict=True
     ):
         if len(batch.sizes):
-            (lessons if number % _EXAM_EVERY else exam).append(batch)
+            (lessons if number % _EXAM_EVERY else exam).append(batch._replace(brief=brief))
     return lessons, exam
 
 
@@ -83,7 +84,7 @@ def _among(rows: np.ndarray, columns: np.ndarray, table: Sparse) -> np.ndarray:
     """Whether `table`, whose rows ascend, has each of these entries."""
     asked = rows * table.width + columns
     entries = np.append(table.rows * table.width + table.indices, np.iinfo(np.int64).max)
-    return entries[np.searchsorted(entries, asked)] == asked  # type: ignore[no-any-return]
+    return entries[np.searchsorted(entries, asked)] == asked
 
 
 def _cut_short(histories: Histories, survey: Survey) -> Histories:
@@ -98,4 +99,4 @@ def _cut_short(histories: Histories, survey: Survey) -> Histories:
 def ndcg(hits: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """For each user, given which places of their list came true."""
     gains = 1 / np.log2(np.arange(LIST_LENGTH) + 2)
-    return hits @ gains / gains.cumsum()[np.minimum(wanted, LIST_LENGTH) - 1]  # type: ignore[no-any-return]
+    return hits @ gains / gains.cumsum()[np.minimum(wanted, LIST_LENGTH) - 1]

@@ -16,7 +16,7 @@ from quadwalk.methods.base import Parts, Recommender, Settings, single
 from quadwalk.methods.quad.blend import BLEND_SHAPES, Blend
 from quadwalk.methods.quad.kinship import LARGEST, kindred, kinship_parts
 from quadwalk.methods.quad.routes import ROUTES, Standing
-from quadwalk.methods.quad.routes.base import Credit
+from quadwalk.methods.quad.routes.base import add
 from quadwalk.methods.quad.starts import CONTEXT, Query, Traits
 from quadwalk.methods.quad.survey import POOL_SIZE, Survey
 from quadwalk.methods.ratings import RATING_SHAPES, predict_ratings
@@ -29,7 +29,14 @@ class QuadSettings(Settings):
         "auto", description="which events the blend learns to foresee"
     )
     without: Literal[
-        "none", "time", "categories", "ridge", "factors", "similar users", "habits"
+        "none",
+        "time",
+        "categories",
+        "ridge",
+        "factors",
+        "similar users",
+        "similar sessions",
+        "habits",
     ] = Field("none", description="a route to leave out, to see what it adds")
 
 
@@ -42,7 +49,7 @@ class Scored(NamedTuple):
     def floors(self) -> np.ndarray:
         """For each user, a power of two that puts any kinship below every candidate, exactly."""
         lowest = self.chances.min(axis=1, where=self.pool.taken, initial=1)
-        return np.ldexp(1 / LARGEST, np.frexp(lowest)[1] - 1)  # type: ignore[no-any-return]
+        return np.ldexp(1 / LARGEST, np.frexp(lowest)[1] - 1)
 
 
 class Quad(Recommender[QuadSettings]):
@@ -98,7 +105,7 @@ class Quad(Recommender[QuadSettings]):
         best = build_rows(fill, histories.height, len(gate), min(k, POOL_SIZE), 0)
         if len(best.indices) == k * best.height:
             return best
-        start = query.start("lately")
+        start = query.start("lately").shares()
         start = start.where((best.lengths < k).repeat(start.lengths))
         pooled = Sparse.ones(offsets(pool.sizes), pool.items[pool.taken], len(gate))
         rest = kindred(self.survey, start, k, gate, banned.plus(pooled))
@@ -120,11 +127,11 @@ class Quad(Recommender[QuadSettings]):
         if pooled.any():
             self._explain_blend(scored, items, matches.argmax(axis=1), pooled, parts)
         if not pooled.all():
-            by_link, by_category = kinship_parts(self.survey, query.start("lately"), items)
+            by_link, by_category = kinship_parts(self.survey, query.start("lately").shares(), items)
             floors = scored.floors() * ~pooled
             parts.by_item[:, query.entries] += by_link * floors[:, None]
             for name, part in by_category.items():
-                parts.by_category[name] = parts.by_category.get(name, 0) + part * floors
+                add(parts.by_category, name, part * floors)
         return parts
 
     def _explain_blend(
@@ -135,7 +142,7 @@ class Quad(Recommender[QuadSettings]):
         pooled: np.ndarray,
         parts: Parts,
     ) -> None:
-        """Credit each signal for lifting an item above a typical candidate that nothing leads to."""
+        """Credit each signal for lifting an item above a typical one that nothing leads to."""
         survey, signals = self.survey, scored.signals[0]
         reference = np.zeros((len(signals), 1))
         for rows in (slice(len(CONTEXT)), survey.rows[Standing.name]):
@@ -146,9 +153,7 @@ class Quad(Recommender[QuadSettings]):
         slopes = scores * np.divide(-np.expm1(-rise), rise, out=np.ones_like(rise), where=rise != 0)
         credit = logits * slopes
         for name, rows in survey.rows.items():
-            survey.routes[name].explain(
-                scored.query, items, Credit(signals[rows, places], credit[rows]), parts
-            )
+            survey.routes[name].explain(scored.query, items, credit[rows], parts)
         parts.other["baseline"] = scores - credit.sum(axis=0)
 
     def check(self) -> None:

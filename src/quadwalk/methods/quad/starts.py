@@ -67,7 +67,7 @@ class Query:
     links: Sparse  # trimmed
     entries: np.ndarray  # where each link is in `histories`
     names: list[str]
-    starts: np.ndarray  # links by names; a column sums to about 1 for each user
+    starts: np.ndarray  # links by names; each divided by the root of the user's total
     context: np.ndarray  # users by CONTEXT
     found: dict[str, Any] = field(default_factory=dict)  # what a route keeps between its calls
 
@@ -99,7 +99,7 @@ def prepare(histories: Histories, banned: Sparse, catalogue: Catalogue, traits: 
 
     names = traits.starts
     starts = np.empty((len(rows), len(names)), np.float32)
-    starts[:, 0] = even / total(even)[rows]
+    starts[:, 0] = even / total(even)[rows] ** 0.5
     if traits.graded:
         liked = np.minimum(links.values, 8) ** 2 / even
         if (scale := catalogue.scale) and scale.spread:
@@ -112,9 +112,9 @@ def prepare(histories: Histories, banned: Sparse, catalogue: Catalogue, traits: 
     if traits.timed:
         faded = _FADED[steps] * even[:, None]
         for column, weights in enumerate(faded.T, len(names) - len(_DECAYS)):
-            starts[:, column] = weights / total(weights)[rows]
+            starts[:, column] = weights / total(weights)[rows] ** 0.5
         context[:, 3] = total(steps == 0)
     else:
         rare = even * np.exp(-0.4 * popularity)
-        starts[:, -1] = rare / total(rare)[rows]
+        starts[:, -1] = rare / total(even)[rows] ** 0.5
     return Query(histories, banned, links, entries, names, starts, context)

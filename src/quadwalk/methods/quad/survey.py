@@ -16,7 +16,7 @@ from quadwalk.methods.quad.routes import ROUTES, Route
 from quadwalk.methods.quad.starts import CONTEXT, Query, Traits, prepare
 from quadwalk.progress import track
 
-POOL_SIZE = 192
+POOL_SIZE = 160
 
 
 @dataclass(frozen=True)

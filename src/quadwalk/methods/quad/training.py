@@ -1,22 +1,29 @@
 """Learning the blend from lessons, by Adam on a listwise logistic loss."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from quadwalk.methods.quad.blend import Blend
 from quadwalk.methods.quad.lessons import Batch
 
-UNITS = 32
-_PASSES, _MOST_USERS_SEEN, _LEAST_STEPS = 8, 36_000, 60
+UNITS = 48
+_BRIEF_WEIGHT = 0.2
+_PASSES, _MOST_USERS_SEEN, _LEAST_STEPS = 10, 80_000, 60
 _RATE, _DECAY, _WARM_UP = 0.015, 0.1, 20
 
 f32 = np.float32
 
 
-def train(start: Blend, lessons: list[Batch]) -> Blend:
-    """Improve on the fixed blend `start`. The lessons' signals are squashed already."""
-    sample = np.concatenate(
-        [batch.signals[:, :, ::4] for batch in lessons[:: 1 + len(lessons) // 32]]
-    )
+def typical(lessons: list[Batch]) -> list[Batch]:
+    """A few lessons from which to take the signals' usual sizes."""
+    whole = [batch for batch in lessons if not batch.brief] or lessons
+    return whole[:: 1 + len(whole) // 24]
+
+
+def train(start: Blend, lessons: list[Batch]) -> Iterator[Blend]:
+    """Ever better drafts from the fixed blend `start`. The lessons are squashed already."""
+    sample = np.concatenate([batch.signals[:, :, ::4] for batch in typical(lessons)])
     mean, spread = sample.mean(axis=(0, 2), dtype=float), sample.std(axis=(0, 2), dtype=float)
     mean, unit = (
         mean.astype(f32),
@@ -50,7 +57,7 @@ def train(start: Blend, lessons: list[Batch]) -> Blend:
         state -= rate * (unbiased + _DECAY * state)
         # The mean over the later steps is steadier than any one of them.
         average += (state - average) / max(step - steps // 2, 1)
-    return unpack(average)
+        yield unpack(average)
 
 
 def _gradient(blend: Blend, batch: Batch) -> tuple[np.ndarray, ...]:
@@ -68,6 +75,8 @@ def _gradient(blend: Blend, batch: Batch) -> tuple[np.ndarray, ...]:
     for _ in range(3):
         odds *= found / (odds / (1 + odds)).sum(axis=1, keepdims=True)
     error = (odds / (1 + odds) - hits) / np.sqrt(batch.wanted[:, None], dtype=f32)
+    if batch.brief:
+        error *= _BRIEF_WEIGHT
 
     by_output = (hidden @ error[:, :, None]).sum(axis=0)[:, 0]
     np.multiply(hidden != 0, error[:, None], out=hidden)

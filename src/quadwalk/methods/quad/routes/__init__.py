@@ -6,6 +6,7 @@ from quadwalk.methods.quad.routes.factors import Factors
 from quadwalk.methods.quad.routes.habits import Habits
 from quadwalk.methods.quad.routes.neighbours import SimilarUsers
 from quadwalk.methods.quad.routes.ridge import Ridge
+from quadwalk.methods.quad.routes.sessions import SimilarSessions
 from quadwalk.methods.quad.routes.standing import Standing
 from quadwalk.methods.quad.routes.time import ThroughTime
 from quadwalk.methods.quad.routes.users import ThroughUsers
@@ -13,6 +14,7 @@ from quadwalk.methods.quad.routes.users import ThroughUsers
 _ALL: list[type[Route]] = [
     Habits,
     ThroughTime,
+    SimilarSessions,
     ThroughUsers,
     SimilarUsers,
     ThroughCategories,

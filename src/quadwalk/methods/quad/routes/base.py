@@ -1,9 +1,9 @@
-"""A route is one way from a history to an item. It may nominate candidates, and it measures them."""
+"""A route is one way from a history to an item. It nominates candidates and measures them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -26,13 +26,6 @@ class Nomination(NamedTuple):
     start: Sparse
     table: Sparse
     weight: float
-
-
-class Credit(NamedTuple):
-    """A route's signals for some items, and their parts of the score: both signals by items."""
-
-    signals: np.ndarray
-    parts: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -67,13 +60,17 @@ class Route(ABC):
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
         """Write the signals to `out[user, first:, place]`."""
 
-    def explain(self, query: Query, items: np.ndarray, credit: Credit, parts: Parts) -> None:
-        """Add this route's credit for `items` to `parts`, under whatever earned it."""
-        parts.other[self.name] = credit.parts.sum(axis=0)
+    def explain(self, query: Query, items: np.ndarray, credit: np.ndarray, parts: Parts) -> None:
+        """Add `credit`, this route's signals by `items`, to `parts`, under whatever earned it."""
+        parts.other[self.name] = credit.sum(axis=0)
 
     def check(self) -> None:
         """Raise ValueError if loaded tables point outside one another."""
         return
+
+
+def add(groups: dict[Any, np.ndarray], name: Any, part: np.ndarray) -> None:
+    groups[name] = groups.get(name, 0) + part
 
 
 def table_signals(starts: list[str]) -> list[str]:
@@ -91,7 +88,7 @@ def steps_to(query: Query, table: Sparse, items: np.ndarray) -> np.ndarray:
     return contributions(query.links.weighted(1), table, items)
 
 
-def share_out(credit: Credit, steps: np.ndarray, starts: np.ndarray) -> np.ndarray:
+def share_out(credit: np.ndarray, steps: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Split credit among sources, as items by sources.
 
     The first signals are `steps @ starts`, and split exactly. The others go by size of step.
@@ -99,8 +96,8 @@ def share_out(credit: Credit, steps: np.ndarray, starts: np.ndarray) -> np.ndarr
     count = starts.shape[1]
     sums = starts.T.astype(float) @ steps.T
     usable = np.abs(sums) > 1e-4 * (starts.T @ np.abs(steps.T))
-    slopes = np.divide(credit.parts[:count], sums, out=np.zeros(sums.shape), where=usable)
+    slopes = np.divide(credit[:count], sums, out=np.zeros(sums.shape), where=usable)
     exact = steps * (slopes.T @ starts.T)
     sizes = np.abs(steps) * starts[:, 0] + 1e-30
-    rest = credit.parts.sum(axis=0) - exact.sum(axis=1)
-    return exact + sizes * (rest / sizes.sum(axis=1))[:, None]  # type: ignore[no-any-return]
+    rest = credit.sum(axis=0) - exact.sum(axis=1)
+    return exact + sizes * (rest / sizes.sum(axis=1))[:, None]

@@ -12,18 +12,25 @@ from quadwalk.kernels.signals import through_categories
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Parts, Shape, Tables
 from quadwalk.methods.quad.ground import Ground
-from quadwalk.methods.quad.routes.base import Credit, Nomination, Route, share_out
+from quadwalk.methods.quad.routes.base import Nomination, Route, add
 from quadwalk.methods.quad.starts import Query
 from quadwalk.methods.walk import inverse_power
 
 _LEADING_CATEGORIES, _LEADING_MEMBERS = 20, 100
+_OWN_SHARE = 0.15
 
 
 class ThroughCategories(Route):
-    """The cosine between items, over categories weighted by their rarity."""
+    """The cosine between items, over categories weighted by their rarity.
+
+    It is taken twice: over an item's own categories, and over those of the company it keeps.
+    """
 
     name = "categories"
-    shapes: ClassVar = {"rarity": Shape(np.float32, ("categories",), optional=True)}
+    shapes: ClassVar = {
+        "rarity": Shape(np.float32, ("categories",), optional=True),
+        "company": Shape(Sparse, ("items", "categories"), optional=True),
+    }
     trust: ClassVar = {"even": 0.3, "liked": 0.5, "recent": 0.3, "rare": 0.3}
 
     @classmethod
@@ -32,16 +39,24 @@ class ThroughCategories(Route):
 
     @classmethod
     def build(cls, ground: Ground, tables: Tables) -> Tables:
-        members = ground.catalogue.categories.column_counts()
-        return {"rarity": np.log1p(ground.catalogue.size / (members + 1)).astype(np.float32)}
+        categories = ground.catalogue.categories
+        members = categories.column_counts() + 1
+        rarity = np.log1p(categories.height / members).astype(np.float32)
+        own = _unit_rows(categories.weighted(rarity[categories.indices]))
+        company = product(
+            tables.get("around", tables["users"]).shares(),
+            own,
+            _LEADING_CATEGORIES,
+            plus=own.weighted(_OWN_SHARE * own.values),
+            gate=members**-0.25,
+        )
+        return {"rarity": rarity, "company": _unit_rows(company)}
 
     @cached_property
     def vectors(self) -> Sparse:
-        """Items by categories, each row of length 1."""
+        """Items by their own categories."""
         categories = self.catalogue.categories
-        rarity = self.tables["rarity"][categories.indices]
-        lengths = inverse_power(categories.weighted(rarity**2).row_sums(), 0.5)
-        return categories.weighted(rarity).scaled(lengths)
+        return _unit_rows(categories.weighted(self.tables["rarity"][categories.indices]))
 
     @cached_property
     def members(self) -> Sparse:
@@ -59,27 +74,28 @@ class ThroughCategories(Route):
 
     @property
     def signals(self) -> list[str]:
-        return [*self.traits.starts, "covered", "strongest"]
+        own = [*self.traits.starts, "covered", "strongest"]
+        return own + [f"company {signal}" for signal in own]
 
     def nominate(self, query: Query) -> Iterable[Nomination]:
         profile = product(query.start("recent"), self.vectors, _LEADING_CATEGORIES)
         return [Nomination(profile, table, weight) for table, weight in self._leaders]
 
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
-        through_categories(query.links, query.starts, self.vectors, pool, out, first)
+        links, starts, second = query.links, query.starts, first + len(query.names) + 2
+        through_categories(links, starts, self.vectors, pool, out, first)
+        through_categories(links, starts, self.tables["company"], pool, out, second)
 
-    def explain(self, query: Query, items: np.ndarray, credit: Credit, parts: Parts) -> None:
-        names, steps = self.categories_of(items)
-        own = self.vectors.take(query.links.indices)
-        profiles = [own.scaled(start).column_sums()[names] for start in query.starts.T]
-        if len(names):
-            shares = share_out(credit, steps, np.column_stack(profiles))
-            parts.by_category.update(zip(names.tolist(), shares.T, strict=True))
+    def explain(self, query: Query, items: np.ndarray, credit: np.ndarray, parts: Parts) -> None:
+        """Credit an item's own categories by their weight in the user's profile."""
+        profile = self.vectors.take(query.links.indices).scaled(query.start("lately").values)
+        own = self.vectors.take(items)
+        shares = own.weighted(own.values * profile.column_sums()[own.indices] + 1e-9).shares()
+        credit = credit.sum(axis=0)
+        for name, item, share in zip(own.indices.tolist(), own.rows, shares.values, strict=True):
+            parts.by_category.setdefault(name, np.zeros(len(items)))[item] += share * credit[item]
+        add(parts.other, "long walks", credit * (own.lengths == 0))
 
-    def categories_of(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The categories that `items` have, and the items' vectors over those."""
-        chosen = self.vectors.take(items)
-        names, columns = np.unique(chosen.indices, return_inverse=True)
-        vectors = np.zeros((len(items), len(names)))
-        vectors[chosen.rows, columns] = chosen.values
-        return names, vectors
+
+def _unit_rows(table: Sparse) -> Sparse:
+    return table.scaled(inverse_power(table.weighted(table.values**2).row_sums(), 0.5))

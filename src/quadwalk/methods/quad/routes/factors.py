@@ -10,7 +10,7 @@ from quadwalk.kernels.pools import Pool
 from quadwalk.kernels.signals import along_factors
 from quadwalk.methods.base import Parts, Shape, Tables
 from quadwalk.methods.quad.ground import Ground, renumbered
-from quadwalk.methods.quad.routes.base import Credit, Route
+from quadwalk.methods.quad.routes.base import Route, add
 from quadwalk.methods.quad.starts import Query
 from quadwalk.methods.walk import inverse_power
 
@@ -62,19 +62,35 @@ class Factors(Route):
     def _undamping(self) -> np.ndarray:
         return ((self.catalogue.degree + 1) ** _DAMPING).astype(np.float32)
 
+    @cached_property
+    def _to_unit_length(self) -> np.ndarray:
+        lengths = inverse_power(squared_lengths(self.tables), 0.5)
+        return np.minimum(lengths, 1e6).astype(np.float32)
+
     @property
     def signals(self) -> list[str]:
-        return ["broad", "middle", "fine"]
+        return [
+            f"{band} {kind}" for kind in ("mass", "angle") for band in ("broad", "middle", "fine")
+        ]
 
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
-        even, factors, rows = query.start(), self.tables["factors"], self.tables["factor_rows"]
-        start = even._replace(values=even.values / self._undamping[even.indices])
-        along_factors(start, factors, rows, self._bands, pool, out, first)
+        factors, rows, links = self.tables["factors"], self.tables["factor_rows"], query.links
+        starts = np.empty((len(links.indices), 2), np.float32)
+        starts[:, 0] = query.start().values / self._undamping[links.indices]
+        starts[:, 1] = query.start("liked").values * self._to_unit_length[links.indices]
+        along_factors(links, starts, factors, rows, self._bands, pool, out, first)
         out[:, first : first + 3] *= self._undamping[pool.items][:, None]
+        out[:, first + 3 : first + 6] *= self._to_unit_length[pool.items][:, None]
 
-    def explain(self, query: Query, items: np.ndarray, credit: Credit, parts: Parts) -> None:
-        parts.other["long walks"] = parts.other.get("long walks", 0) + credit.parts.sum(axis=0)
+    def explain(self, query: Query, items: np.ndarray, credit: np.ndarray, parts: Parts) -> None:
+        add(parts.other, "long walks", credit.sum(axis=0))
 
     def check(self) -> None:
         if self.tables["factor_rows"].max() >= len(self.tables["factors"]):
             raise ValueError("factor_rows is out of range")
+
+
+def squared_lengths(tables: Tables) -> np.ndarray:
+    """Of each item's factors."""
+    factors = tables["factors"]
+    return np.einsum("ij,ij->i", factors, factors)[tables["factor_rows"]]

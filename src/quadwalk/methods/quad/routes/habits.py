@@ -14,7 +14,7 @@ from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import scratch
 from quadwalk.methods.base import Parts
 from quadwalk.methods.quad.ground import Ground, has_refunds, standing
-from quadwalk.methods.quad.routes.base import Credit, Nomination, Route
+from quadwalk.methods.quad.routes.base import Nomination, Route
 from quadwalk.methods.quad.starts import Query
 
 _DECAYS = np.array([0.3, 0.7, 0.9, 0.97, 0.99, 1.0])
@@ -42,7 +42,7 @@ class Habits(Route):
     def _counts(self, query: Query) -> tuple[Sparse, np.ndarray]:
         """The events, and each one's weight under every decay."""
         if self.name in query.found:
-            return query.found[self.name]  # type: ignore[no-any-return]
+            return query.found[self.name]
         events = query.histories.events
         if has_refunds(events):
             events = events.where(standing(query.histories) & (events.quantity > 0))
@@ -68,6 +68,6 @@ class Habits(Route):
         slots = scratch("slots", self.catalogue.size, np.uint32)
         on_themselves(*self._counts(query), pool, slots, out, first)
 
-    def explain(self, query: Query, items: np.ndarray, credit: Credit, parts: Parts) -> None:
+    def explain(self, query: Query, items: np.ndarray, credit: np.ndarray, parts: Parts) -> None:
         itself = items[:, None] == query.histories.links.indices
-        parts.by_item[:] += itself * credit.parts.sum(axis=0)[:, None]
+        parts.by_item[:] += itself * credit.sum(axis=0)[:, None]

@@ -17,7 +17,7 @@ from quadwalk.methods.quad.routes.base import Nomination, Route, table_signals, 
 from quadwalk.methods.quad.starts import Query
 from quadwalk.methods.walk import inverse_power
 
-MOST_EVENTS, MOST_HOLDERS, NEAREST = 5_000_000, 500, 100
+MOST_EVENTS, MOST_HOLDERS, NEAREST = 5_000_000, 300, 80
 _FADING = 0.97  # for each step back in a similar user's history
 
 

@@ -9,7 +9,7 @@ from quadwalk.kernels.pools import Pool
 from quadwalk.kernels.signals import along_dense
 from quadwalk.methods.base import Parts, Shape, Tables
 from quadwalk.methods.quad.ground import Ground, renumbered
-from quadwalk.methods.quad.routes.base import Credit, Route, share_out, table_signals
+from quadwalk.methods.quad.routes.base import Route, share_out, table_signals
 from quadwalk.methods.quad.starts import Query
 from quadwalk.methods.walk import inverse_power
 
@@ -51,7 +51,7 @@ class Ridge(Route):
         table, rows = self.tables["ridge"], self.tables["ridge_rows"]
         along_dense(query.links, query.starts, table, rows, pool, out, first)
 
-    def explain(self, query: Query, items: np.ndarray, credit: Credit, parts: Parts) -> None:
+    def explain(self, query: Query, items: np.ndarray, credit: np.ndarray, parts: Parts) -> None:
         rows = self.tables["ridge_rows"]
         steps = self.tables["ridge"][rows[query.links.indices], rows[items, None]]
         parts.by_item[:, query.entries] += share_out(credit, steps, query.starts)

@@ -10,7 +10,8 @@ from quadwalk.kernels.product import product
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Parts, Shape, Tables
 from quadwalk.methods.quad.ground import Ground
-from quadwalk.methods.quad.routes.base import Credit, Nomination, Route
+from quadwalk.methods.quad.routes.base import Nomination, Route, add
+from quadwalk.methods.quad.routes.factors import squared_lengths
 from quadwalk.methods.quad.starts import Query
 
 _LASTING = ["popularity", "audience", "outflow", "inflow", "distinctness", "rating"]
@@ -43,10 +44,7 @@ class Standing(Route):
             "rating": catalogue.lift,
         }
         if "factors" in tables:
-            factors = tables["factors"]
-            columns["distinctness"] = (
-                np.einsum("ij,ij->i", factors, factors)[tables["factor_rows"]] / (degree + 1) ** 0.4
-            )
+            columns["distinctness"] = squared_lengths(tables) / (degree + 1) ** 0.4
         demand = degree.astype(float)
         if ground.traits.timed:
             expected = (
@@ -85,10 +83,10 @@ class Standing(Route):
         standing = self.tables["standing"].take(pool.items, axis=0)
         out[:, first : first + standing.shape[2]] = standing.transpose(0, 2, 1)
 
-    def explain(self, query: Query, items: np.ndarray, credit: Credit, parts: Parts) -> None:
+    def explain(self, query: Query, items: np.ndarray, credit: np.ndarray, parts: Parts) -> None:
         groups = ["popularity"] * 5 + ["mean rating"] + ["recency"] * 3 + ["popularity"]
-        for group, part in zip(groups, credit.parts, strict=False):
-            parts.other[group] = parts.other.get(group, 0) + part
+        for group, part in zip(groups, credit, strict=False):
+            add(parts.other, group, part)
 
     def check(self) -> None:
         if self.tables["standing"].shape[1] != len(self.signals):

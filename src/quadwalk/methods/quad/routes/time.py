@@ -12,9 +12,9 @@ from quadwalk.methods.base import Parts, Tables
 from quadwalk.methods.quad.ground import Ground
 from quadwalk.methods.quad.routes.base import (
     ITEM_TABLE,
-    Credit,
     Nomination,
     Route,
+    add,
     share_out,
     steps_to,
     table_signals,
@@ -72,12 +72,10 @@ class ThroughTime(Route):
         hoppers = Sparse(np.arange(0, len(leaders) + 1, _HOPPERS), leaders, mass, around.width)
         walk(hoppers, mass.reshape(-1, 1), around, pool, out, first + 2 * each)
 
-    def explain(self, query: Query, items: np.ndarray, credit: Credit, parts: Parts) -> None:
+    def explain(self, query: Query, items: np.ndarray, credit: np.ndarray, parts: Parts) -> None:
         each = len(query.names) + 2
         for first, name in zip((0, each), self.shapes, strict=True):
-            own = Credit(*(rows[first : first + each] for rows in credit))
+            own = credit[first : first + each]
             steps = steps_to(query, self.tables[name], items)
             parts.by_item[:, query.entries] += share_out(own, steps, query.starts)
-        parts.other["long walks"] = parts.other.get("long walks", 0) + credit.parts[2 * each :].sum(
-            axis=0
-        )
+        add(parts.other, "long walks", credit[2 * each :].sum(axis=0))

@@ -12,7 +12,6 @@ from quadwalk.methods.base import Parts, Tables
 from quadwalk.methods.quad.ground import Ground
 from quadwalk.methods.quad.routes.base import (
     ITEM_TABLE,
-    Credit,
     Nomination,
     Route,
     share_out,
@@ -55,6 +54,6 @@ class ThroughUsers(Route):
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
         walk(query.links, query.starts, self.tables["users"], pool, out, first)
 
-    def explain(self, query: Query, items: np.ndarray, credit: Credit, parts: Parts) -> None:
+    def explain(self, query: Query, items: np.ndarray, credit: np.ndarray, parts: Parts) -> None:
         steps = steps_to(query, self.tables["users"], items)
         parts.by_item[:, query.entries] += share_out(credit, steps, query.starts)
