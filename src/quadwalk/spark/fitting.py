@@ -36,7 +36,7 @@ def fit(
     repeats: bool = False,
     reading: Mapping[str, Any] | None = None,
     sample_events: int = 10_000_000,
-    shard_events: int = 50_000_000,
+    shard_events: int = 100_000_000,
     **settings: Any,
 ) -> Model:
     """Fit a method on the executors. `items` is a DataFrame, or whatever `quadwalk.read` takes.
@@ -54,7 +54,8 @@ def fit(
             )
 
     with plain_faults(), ExitStack() as cleanup:
-        rows, columns = read_events(events, options)
+        rows, facts = read_events(events, options)
+        columns = facts["columns"]
         described = None if items is None else _read_items(items, columns["item"], options)
         cleanup.callback(rows.persist().unpersist)
         counts = pl.DataFrame(rows.groupBy("item").count().toArrow())
@@ -68,17 +69,18 @@ def fit(
         graph = SpreadGraph.over(blocks, sample_events / total * (method == Quad.name), empty)
         if not graph.catalogue.users:
             raise QuadwalkError("there are no events to fit on")
+        if method == Quad.name and not len(graph.events.item):
+            raise QuadwalkError("histories this long leave the sample empty; raise sample_events")
         rows.unpersist()
         fitted = FITS[method](graph, checked, shard_events)
 
     categories = Names(number_categories(nobody.items)[0])
-    facts = {"options": options, "columns": columns, "events": total}
     return Model(State(fitted, Names(nobody.users), nobody.items, categories, empty.events, facts))
 
 
 def _read_items(items: Any, id_column: str, options: dict[str, Any]) -> pl.DataFrame:
     source = items.toArrow() if isinstance(items, DataFrame) else items
-    return read_items(source, **options | {"item": id_column})
+    return read_items(source, usual=None, **options | {"item": id_column})
 
 
 def _report(events: int, skipped: int, columns: dict[str, str]) -> None:

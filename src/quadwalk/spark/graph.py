@@ -4,6 +4,7 @@ import operator
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -65,7 +66,7 @@ class SpreadGraph(Graph):
             events, nobody.categories, hashes, nobody.item_hashes, repeats, others=others
         )
 
-    @property
+    @cached_property
     def sample(self) -> Graph:
         return Graph(self.events, self.categories, self.user_hashes, self.item_hashes, self.repeats)
 
@@ -83,7 +84,7 @@ class SpreadGraph(Graph):
             return other if one is None else one if other is None else merge(one, other)
 
         own = work(self.sample)
-        rest = self.others.map(work).treeAggregate(None, merge_any, merge_any)
+        rest = self.others.map(work).treeAggregate(None, merge_any, merge_any, depth=4)
         return own if rest is None else merge(own, rest)
 
 

@@ -1,13 +1,18 @@
 """The methods that run on Spark, and which of their tables go to shards."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from quadwalk.graph import Graph
 from quadwalk.kernels.sparse import Sparse
-from quadwalk.methods import Popular, Rp3beta
+from quadwalk.methods import Popular, Quad, Rp3beta
 from quadwalk.methods.base import Recommender, Tables
+from quadwalk.methods.quad.ground import Ground, steps_of
+from quadwalk.methods.quad.starts import Traits
 from quadwalk.spark.graph import SpreadGraph
 from quadwalk.spark.shards import Shards
 
@@ -20,14 +25,47 @@ def _rp3beta(graph: SpreadGraph, settings: Any, capacity: int) -> Rp3beta:
     degree = graph.catalogue.degree
 
     def walk(links: Sparse, sources: np.ndarray) -> Tables:
-        holders = links.where(sources[links.indices]).transposed()
-        return Rp3beta.walk(links, holders, degree, settings)
+        return Rp3beta.walk(links, links.where(sources).transposed(), degree, settings)
 
     shards = Shards(graph, lambda part: part.links, capacity)
     return Rp3beta(settings, graph.catalogue, shards.build(walk))
 
 
+@dataclass
+class _SpreadGround(Ground):
+    shards: Shards = field(kw_only=True)
+
+    def summed(self, count: Callable[[Ground], np.ndarray]) -> np.ndarray:
+        bare, steps = self._bare(), self.shards.rows_of
+        return self.shards.graph.summed(lambda part: count(replace(bare, steps=steps(part))))
+
+    def by_item(self, build: Callable[[Ground], Tables]) -> Tables:
+        bare = self._bare()
+
+        def on_shard(steps: Sparse, sources: np.ndarray) -> Tables:
+            ground = replace(bare, steps=steps)
+            ground.visits = steps.weighted(steps.places).where(sources).transposed()
+            return build(ground)
+
+        return self.shards.build(on_shard)
+
+    def _bare(self) -> Ground:
+        """What executors need of this ground: the items' side, with no users."""
+        nobody = Sparse.empty(0, self.catalogue.size), self.lots[:0]
+        return Ground(self.catalogue, self.traits, *nobody, self.fresh, self.events, self.browsed)
+
+
+def _quad(graph: SpreadGraph, settings: Any, capacity: int) -> Quad:
+    def lay(part: Graph, traits: Traits) -> Ground:
+        assert isinstance(part, SpreadGraph)
+        shards = Shards(part, partial(steps_of, traits=traits), capacity)
+        return _SpreadGround(**vars(Ground.of(part, traits)), shards=shards)
+
+    return Quad.fit(graph, settings, lay)
+
+
 FITS: dict[str, Callable[[SpreadGraph, Any, int], Recommender[Any]]] = {
+    Quad.name: _quad,
     Rp3beta.name: _rp3beta,
     Popular.name: _popular,
 }

@@ -31,7 +31,7 @@ _TYPES = {
 
 class Reading(NamedTuple):
     events: DataFrame  # user and item as text, and the details that the source may have
-    columns: dict[str, str]  # the source's column for each role
+    facts: dict[str, Any]  # the options, and the source's column for each role
 
 
 def read_events(
@@ -46,23 +46,24 @@ def read_events(
     given = ReadOptions.check({**(usual or {}), **options})
     given = without_absent(head, given, set(usual or ()) - set(options))
     columns = event_columns(head, given, ("user", "item"), DETAILS)
-    named = usual_options({"options": given.model_dump(exclude_none=True), "columns": columns})
-    settings = ReadOptions.check(named)
+    facts = {"options": given.model_dump(exclude_none=True), "columns": columns}
+    settings = ReadOptions.check(usual_options(facts))
 
-    source = source.select(*map(_column, columns.values()))
-    extremes = _earliest_and_latest(source, columns)
+    # Spark takes a dot in a name for a path, so the columns travel under the names of their roles.
+    source = source.select(*(_column(name).alias(role) for role, name in columns.items()))
+    extremes = _earliest_and_latest(source)
     roles = {*columns, *["quantity"] * ("type" in columns)}  # a refund is a negative quantity
     schema = types.StructType([types.StructField(n, t) for n, t in _TYPES.items() if n in roles])
 
     def read(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for frame in frames(batches, _ROWS_AT_ONCE):
             rows = pl.concat([extremes, frame], how="vertical_relaxed") if len(extremes) else frame
-            found = read_event_table(_table(rows), settings)
+            found = read_event_table(_table(rows.rename(columns)), settings)
             events = found.to_frame().slice(int(found.kept.head(len(extremes)).sum()))
             blanks = {name: pl.lit(None) for name in schema.names if name not in events.columns}
             yield from batches_of(events.with_columns(**blanks), schema)
 
-    return Reading(source.mapInArrow(read, schema), columns)
+    return Reading(source.mapInArrow(read, schema), facts)
 
 
 def _table(frame: pl.DataFrame) -> Table:
@@ -73,13 +74,13 @@ def _column(name: str) -> Column:
     return functions.col("`" + name.replace("`", "``") + "`")
 
 
-def _earliest_and_latest(source: DataFrame, columns: Mapping[str, str]) -> pl.DataFrame:
+def _earliest_and_latest(source: DataFrame) -> pl.DataFrame:
     """Two rows to read with every batch: a number's unit of time is told from the whole range."""
-    kind = source.schema[columns["time"]].dataType if "time" in columns else None
+    kind = source.schema["time"].dataType if "time" in source.columns else None
     if not isinstance(kind, types.NumericType | types.StringType):
         return pl.DataFrame()
-    time, row = _column(columns["time"]).try_cast("double"), functions.struct("*")
-    named = _column(columns["user"]).isNotNull() & _column(columns["item"]).isNotNull()
+    time, row = source["time"].try_cast("double"), functions.struct("*")
+    named = source["user"].isNotNull() & source["item"].isNotNull()
     ends = functions.array(functions.min_by(row, time), functions.max_by(row, time))
     found = source.where(named & ~functions.isnan(time)).agg(ends.alias("ends"))
     return pl.DataFrame(found.select(functions.inline("ends")).dropna("all").toArrow())

@@ -28,7 +28,7 @@ from quadwalk.model.storage import load_state, save_state
 from quadwalk.model.updating import usual_options
 from quadwalk.model.visits import Visit, histories_for, parse_visit
 from quadwalk.spark.reading import numbered, read_events
-from quadwalk.spark.tasks import batches_of, frames, plain_faults, slots
+from quadwalk.spark.tasks import batches_of, frames, plain_faults
 
 _ROWS_AT_ONCE = 500_000
 _sent: WeakKeyDictionary[Model, tuple[str, str]] = WeakKeyDictionary()  # application, file name
@@ -53,21 +53,20 @@ def recommend(
     visit = parse_visit(state, viewing=request.viewing)
     with plain_faults():
         rows = read_events(events, reading or {}, usual_options(state.reading)).events
-    context = events.sparkSession.sparkContext
-    name = _send(model, context)
+    name = _send(model, events.sparkSession.sparkContext)
     extras = ", title string" * (state.titles is not None) + ", reason string" * request.reasons
     schema = StructType.fromDDL(
         "user string, rank long, item string, score float, source string" + extras
     )
+
+    assert isinstance(schema, StructType)
 
     def score(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for frame in _whole_users(frames(batches, _ROWS_AT_ONCE)):
             for lists in _lists(_mapped(SparkFiles.get(name)), frame, request, visit):
                 yield from batches_of(lists, schema)
 
-    # Spark would size the partitions by their bytes, which are few for the work that they hold.
-    count = max(rows.rdd.getNumPartitions(), slots(context))
-    return rows.repartition(count, "user").sortWithinPartitions("user").mapInArrow(score, schema)
+    return rows.repartition("user").sortWithinPartitions("user").mapInArrow(score, schema)
 
 
 def _send(model: Model, context: SparkContext) -> str:

@@ -5,21 +5,50 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 from pyspark import RDD
 
 from quadwalk.graph import Graph
-from quadwalk.kernels.sparse import Sparse, offsets
+from quadwalk.kernels.sparse import Sparse, gather_rows, offsets
 from quadwalk.kernels.threads import spans
 from quadwalk.methods.base import Tables
+from quadwalk.progress import log
 from quadwalk.spark.graph import BLOCK_EVENTS, SpreadGraph
 from quadwalk.spark.tasks import fetched, slots, within_own_cores
 
-Piece = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows' lengths, items and values, packed small
-
 _LEAST_EVENTS = 100_000  # fewer are not worth a task
 _LONGEST = 10_000  # longer histories count as this long when shards are planned
+
+
+class _Piece(NamedTuple):
+    """Histories on their way to a shard, in the smallest types that hold them."""
+
+    lengths: np.ndarray
+    items: np.ndarray
+    values: np.ndarray
+    serving: np.ndarray  # for each entry, whether the shard builds its item's row from this history
+
+
+class _Plan(NamedTuple):
+    shards: int
+    homes: np.ndarray  # each item's shard
+    shares: np.ndarray  # of each item's holders, how many its row is built from; nearly always all
+
+    def cut(self, rows: Sparse, hashes: np.ndarray) -> Iterator[tuple[int, _Piece]]:
+        """For each shard, the histories among `rows` that it needs."""
+        wanted = (hashes / 2.0**64).repeat(rows.lengths) <= self.shares[rows.indices]
+        homes = np.where(wanted, self.homes[rows.indices], self.shards).astype(np.uint32)
+        senders = rows._replace(indices=homes, width=self.shards + 1).transposed()
+        items = rows.indices.astype(np.min_scalar_type(rows.width))
+        halves = rows.values.astype(np.float16)
+        values = halves if np.array_equal(halves, rows.values) else rows.values
+        for shard, (start, stop) in enumerate(pairwise(senders.indptr[:-1])):
+            if start < stop:
+                indptr, taken = gather_rows(rows.indptr, np.unique(senders.indices[start:stop]))
+                lengths = np.diff(indptr).astype(np.uint32)
+                yield shard, _Piece(lengths, items[taken], values[taken], homes[taken] == shard)
 
 
 @dataclass(frozen=True)
@@ -29,15 +58,13 @@ class Shards:
     capacity: int  # about how many entries of histories a task may hold
 
     def build(self, tables_of: Callable[[Sparse, np.ndarray], Tables]) -> Tables:
-        """Whole tables, from a function of some histories and a mask of the items they serve."""
-        homes, width = self._homes, self.graph.size
+        """Whole tables, from a function of some histories and a mask of their source entries."""
+        (_, homes, shares), width = self._plan, self.graph.size
 
-        def work(shard: int, arrived: Iterable[tuple[int, tuple[int, Piece]]]) -> Iterator[Tables]:
-            pieces = sorted((piece for _, piece in within_own_cores(arrived)), key=itemgetter(0))
-            rows = _unpacked([piece for _, piece in pieces], width)
-            del pieces
-            tables, own = tables_of(rows, homes == shard), np.flatnonzero(homes == shard)
-            yield {name: table.take(own) for name, table in tables.items()}
+        def work(shard: int, arrived: Iterable[tuple[int, tuple[int, _Piece]]]) -> Iterator[Tables]:
+            tables = tables_of(*_joined((piece for _, piece in within_own_cores(arrived)), width))
+            own = np.flatnonzero(homes == shard)
+            yield {name: table.take(own).scaled(1 / shares[own]) for name, table in tables.items()}
 
         parts = fetched(self._shuffled.mapPartitionsWithIndex(work))
         places = np.argsort(np.argsort(homes, kind="stable"))
@@ -47,65 +74,62 @@ class Shards:
         }
 
     @cached_property
-    def _count(self) -> int:
+    def _plan(self) -> _Plan:
         """One shard for each slot, as each further one needs copies; more where memory says so."""
         graph, rows_of = self.graph, self.rows_of
-        events = int(graph.catalogue.degree.sum())
+        events, shares = int(graph.catalogue.degree.sum()), np.ones(graph.size)
         count = min(slots(graph.others.context), events // _LEAST_EVENTS + 1)
         if events > self.capacity:
-            lengths = np.arange(_LONGEST + 1)
-            entries = graph.summed(lambda part: _entries_by_length(rows_of(part).lengths))
-            while count < graph.size and entries @ (1 - (1 - 1 / count) ** lengths) > self.capacity:
+            sizes = graph.summed(lambda part: _sizes(rows_of(part)))
+            by_item, by_length = np.split(sizes, [graph.size])
+            lengths = np.arange(len(by_length))
+            while (
+                count < graph.size and by_length @ (1 - (1 - 1 / count) ** lengths) > self.capacity
+            ):
                 count *= 2
-        return min(count, graph.size)
+            # A bestseller is in most histories, so no number of shards would make its own fit.
+            shares = self.capacity / np.maximum(2 * by_item, self.capacity)
+            log.info(
+                f"Building in {count:,} shards; {np.count_nonzero(shares < 1):,} of the items "
+                "have too many holders for one, and use a sample of them."
+            )
+        count = min(count, graph.size)
+        # Dealt out in order of popularity, which evens out the work.
+        return _Plan(count, np.argsort(graph.catalogue.by_popularity) % count, shares)
 
     @cached_property
-    def _homes(self) -> np.ndarray:
-        """Each item's shard. They are dealt out in order of popularity, to even out the work."""
-        return (np.argsort(self.graph.catalogue.by_popularity) % self._count).astype(np.uint32)
-
-    @cached_property
-    def _shuffled(self) -> RDD[tuple[int, tuple[int, Piece]]]:
+    def _shuffled(self) -> RDD[tuple[int, tuple[int, _Piece]]]:
         """Spark keeps a shuffle's files, so every table after the first only reads them."""
-        graph, homes, count = self.graph, self._homes, self._count
+        graph, plan, rows_of = self.graph, self._plan, self.rows_of
 
-        def send(place: int, blocks: Iterable[Sparse]) -> Iterator[tuple[int, tuple[int, Piece]]]:
-            for rows in blocks:
-                touched = rows._replace(indices=homes[rows.indices], width=count).transposed()
-                for shard, (start, stop) in enumerate(pairwise(touched.indptr)):
-                    users = touched.indices[start:stop]
-                    if len(users):
-                        distinct = users[np.diff(users, prepend=-1) > 0]
-                        yield shard, (place, _packed(rows.take(distinct)))
+        def send(
+            place: int, blocks: Iterable[tuple[Sparse, np.ndarray]]
+        ) -> Iterator[tuple[int, tuple[int, _Piece]]]:
+            return (
+                (shard, (place, piece)) for block in blocks for shard, piece in plan.cut(*block)
+            )
 
-        own = self.rows_of(graph.sample)
+        own = rows_of(graph.sample)
         users = spans(own.height, BLOCK_EVENTS * own.height // (len(own.indices) + 1) + 1)
-        sample = [own.take(np.arange(*span)) for span in users]
-        blocks = graph.others.map(self.rows_of)
+        sample = [(own.take(np.arange(*span)), graph.user_hashes[slice(*span)]) for span in users]
+        blocks = graph.others.map(lambda part: (rows_of(part), part.user_hashes))
         blocks = blocks.union(blocks.context.parallelize(sample, len(sample)))
-        return blocks.mapPartitionsWithIndex(send).partitionBy(count, int)
+        return blocks.mapPartitionsWithIndex(send).partitionBy(plan.shards, int)
 
 
-def _entries_by_length(lengths: np.ndarray) -> np.ndarray:
-    return np.bincount(np.minimum(lengths, _LONGEST), lengths, _LONGEST + 1)
+def _sizes(rows: Sparse) -> np.ndarray:
+    """The entries in the histories that hold each item, then in those of each length."""
+    lengths = rows.lengths
+    by_item = np.bincount(rows.indices, lengths.repeat(lengths), rows.width)
+    return np.append(by_item, np.bincount(np.minimum(lengths, _LONGEST), lengths, _LONGEST + 1))
 
 
-def _packed(rows: Sparse) -> Piece:
-    halves = rows.values.astype(np.float16)
-    return (
-        rows.lengths.astype(np.uint32),
-        rows.indices.astype(np.min_scalar_type(rows.width)),
-        halves if np.array_equal(halves, rows.values) else rows.values,
-    )
-
-
-def _unpacked(pieces: list[Piece], width: int) -> Sparse:
-    if not pieces:
-        return Sparse.empty(0, width)
-    lengths, items, values = (
-        np.concatenate(column, dtype=dtype)
-        for column, dtype in zip(
-            zip(*pieces, strict=True), (np.int64, np.uint32, np.float32), strict=True
-        )
-    )
-    return Sparse(offsets(lengths), items, values, width)
+def _joined(arrived: Iterable[tuple[int, _Piece]], width: int) -> tuple[Sparse, np.ndarray]:
+    """The pieces in the order of their blocks, whatever order they came in."""
+    pieces = [piece for _, piece in sorted(arrived, key=itemgetter(0))]
+    columns: list[np.ndarray] = [
+        np.concatenate([np.empty(0, dtype), *(piece[column] for piece in pieces)], dtype=dtype)
+        for column, dtype in enumerate([np.int64, np.uint32, np.float32, np.bool_])
+    ]
+    lengths, items, values, serving = columns
+    return Sparse(offsets(lengths), items, values, width), serving

@@ -1,6 +1,6 @@
 """Fitting `quad`: try the routes on a hold-out, learn their blend, build them on everything."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from quadwalk.methods.quad.ground import Ground, traits_of
 from quadwalk.methods.quad.holdout import choose_holdout, rounds
 from quadwalk.methods.quad.lessons import LIST_LENGTH, Batch, lessons_and_exam, ndcg
 from quadwalk.methods.quad.routes import ROUTES
+from quadwalk.methods.quad.starts import Traits
 from quadwalk.methods.quad.survey import Survey
 from quadwalk.methods.quad.training import train, typical
 from quadwalk.methods.ratings import fit_ratings
@@ -23,12 +24,14 @@ _ENOUGH_LESSONS = 300
 _ESSENTIAL = {"users", "popularity"}
 
 
-def fit_quad(graph: Graph, holdout: str, without: Iterable[str]) -> tuple[Tables, dict[str, Any]]:
+def fit_quad(
+    graph: Graph, holdout: str, without: Iterable[str], lay: Callable[[Graph, Traits], Ground]
+) -> tuple[Tables, dict[str, Any]]:
     traits = traits_of(graph)
     if holdout in {"last", "date"} and not traits.timed:
         raise QuadwalkError(f"holdout={holdout} needs times that order the users' events")
     holdout = choose_holdout(graph, traits) if holdout == "auto" else holdout
-    ground = Ground.of(graph, traits)
+    ground = lay(graph, traits)
     names = [
         name
         for name, route in ROUTES.items()
@@ -38,7 +41,7 @@ def fit_quad(graph: Graph, holdout: str, without: Iterable[str]) -> tuple[Tables
     lessons: list[Batch] = []
     exam: list[Batch] = []
     for round_ in rounds(graph, holdout):
-        trial = Ground.of(round_.graph, traits)
+        trial = lay(round_.graph, traits)
         survey = Survey.build(trial, names)
         for cut in round_.cuts:
             learned_from, scored_on = lessons_and_exam(survey, cut)

@@ -1,6 +1,7 @@
 """The graph as routes are built on it."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -27,19 +28,23 @@ def has_refunds(events: Events) -> bool:
     return bool(len(events.quantity) and events.quantity.min() < 0)
 
 
+def _without_refunded(graph: Graph) -> Graph:
+    if not has_refunds(graph.events):
+        return graph
+    return graph.where(np.concatenate(list(graph.each_block(standing))))
+
+
 def cleaned(graph: Graph) -> Graph:
     """The graph without refunded purchases and without crawlers, who would sway everyone."""
-    if has_refunds(graph.events):
-        kept = np.concatenate(list(graph.each_block(standing)))
-        graph = replace(graph, events=graph.events.where(kept))
+    graph = graph.changed(_without_refunded)
     lengths, touched = graph.links.lengths, np.count_nonzero(graph.catalogue.degree)
-    usual = np.median(lengths[lengths > 0])
-    crawlers = lengths > max(_CRAWLED_SHARE * touched, _CRAWLER_FACTOR * usual)
-    if not crawlers.any():
+    longest = max(_CRAWLED_SHARE * touched, _CRAWLER_FACTOR * np.median(lengths[lengths > 0]))
+    crawlers = graph.summed(lambda part: np.count_nonzero(part.links.lengths > longest))
+    if not crawlers:
         return graph
-    log.info(f"Not learning from {crawlers.sum():,} of the users: they touched nearly every item.")
-    return replace(
-        graph, events=graph.events.where((~crawlers).repeat(np.diff(graph.events.indptr)))
+    log.info(f"Not learning from {crawlers:,} of the users: they touched nearly every item.")
+    return graph.changed(
+        lambda part: part.where((part.links.lengths <= longest).repeat(np.diff(part.events.indptr)))
     )
 
 
@@ -58,8 +63,18 @@ def traits_of(graph: Graph) -> Traits:
     return Traits(timed=bool(timed), graded=bool(uneven or (scale and scale.spread)))
 
 
+def steps_of(graph: Graph, traits: Traits) -> Sparse:
+    def stepped(histories: Histories) -> Sparse:
+        links, _, steps = trim(histories, traits.timed)
+        return links.weighted(steps)
+
+    return Sparse.stack(graph.each_block(stepped))
+
+
 @dataclass
 class Ground:
+    """On a cluster, `steps` and `lots` are a sample's: `summed` and `by_item` reach everyone."""
+
     catalogue: Catalogue
     traits: Traits
     steps: Sparse  # users by items, trimmed, valued by step
@@ -71,22 +86,31 @@ class Ground:
 
     @staticmethod
     def of(graph: Graph, traits: Traits) -> "Ground":
-        def stepped(histories: Histories) -> Sparse:
-            links, _, steps = trim(histories, traits.timed)
-            return links.weighted(steps)
+        dates = latest_dates(graph.events.time, FRESH_SHARES) if traits.timed else []
 
-        item, time = graph.events.item, graph.events.time
-        dates = latest_dates(time, FRESH_SHARES) if traits.timed else []
-        fresh = [np.bincount(item[time >= date], minlength=graph.size) for date in dates]
+        def count(part: Graph) -> np.ndarray:
+            item, time = part.events.item, part.events.time
+            windows = [item, *(item[time >= date] for date in dates)]
+            return np.array([np.bincount(items, minlength=part.size) for items in windows])
+
+        counts = graph.summed(count)
         return Ground(
             graph.catalogue,
             traits,
-            Sparse.stack(graph.each_block(stepped)),
+            steps_of(graph, traits),
             scatter(graph.user_hashes),
-            np.array(fresh).reshape(len(dates), graph.size).T,
-            np.bincount(item, minlength=graph.size),
+            counts[1:].T,
+            counts[0],
             bool(graph.events.type.any()),
         )
+
+    def summed(self, count: Callable[["Ground"], np.ndarray]) -> np.ndarray:
+        """The result of `count`, which adds up over users."""
+        return count(self)
+
+    def by_item(self, build: Callable[["Ground"], Tables]) -> Tables:
+        """The result of `build`: tables whose row for an item comes from its `visits` alone."""
+        return build(self)
 
     @cached_property
     def links(self) -> Sparse:

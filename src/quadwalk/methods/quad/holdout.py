@@ -1,7 +1,6 @@
 """Holding out part of the events the way the future will come."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -60,11 +59,12 @@ def rounds(graph: Graph, holdout: str) -> Iterator[Round]:
     enough, most = _ENOUGH[holdout], _MOST_TURNS[holdout]
     count = int(np.clip(round(enough / len(users)), 1, most))
 
-    def round_of(kept: np.ndarray, cuts: list[tuple[np.ndarray, np.ndarray]]) -> Iterator[Round]:
-        kept &= known[events.item]
-        if kept.any():
+    def round_of(left: Graph, cuts: list[tuple[np.ndarray, np.ndarray]]) -> Iterator[Round]:
+        if not known.all():
+            left = left.changed(lambda part: part.where(known[part.events.item]))
+        if len(left.events.item):
             yield Round(
-                replace(graph, events=events.where(kept)),
+                left,
                 [
                     Cut(sample.where(before & known[sample.item]), sample.where(after), lots)
                     for before, after in cuts
@@ -76,19 +76,18 @@ def rounds(graph: Graph, holdout: str) -> Iterator[Round]:
         turns = _turns_at_random(graph, users, sample)
         for turn in range(count):
             kept[places] = turns != turn
-            yield from round_of(kept, [(turns != turn, turns == turn)])
+            yield from round_of(graph.where(kept), [(turns != turn, turns == turn)])
         return
     if holdout == "date":
         dates = latest_dates(events.time, [_DATE_SHARE * (turn + 1) for turn in range(count)])
-        kept, turns = (
-            events.time < dates[-1],
-            np.sum([sample.time < date for date in dates], axis=0),
-        )
+        turns = np.sum([sample.time < date for date in dates], axis=0)
+        left = graph.changed(lambda part: part.where(part.events.time < dates[-1]))
     else:
         turns = _turns_from_the_end(sample)
         kept[places] = turns >= count
+        left = graph.where(kept)
     # Cuts in time share one build of the routes, on what came before them all.
-    yield from round_of(kept, [(turns > turn, turns == turn) for turn in range(count)])
+    yield from round_of(left, [(turns > turn, turns == turn) for turn in range(count)])
 
 
 def _stand_ins(graph: Graph, holdout: str) -> np.ndarray:

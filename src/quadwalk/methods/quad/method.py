@@ -1,5 +1,6 @@
 """The fitted method: candidates in order of the blend, then the rest in order of kinship."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import ClassVar, Literal, NamedTuple, Self
 
@@ -14,6 +15,7 @@ from quadwalk.kernels.sparse import Sparse, offsets
 from quadwalk.kernels.threads import spans
 from quadwalk.methods.base import Parts, Recommender, Settings, single
 from quadwalk.methods.quad.blend import BLEND_SHAPES, Blend
+from quadwalk.methods.quad.ground import Ground, cleaned
 from quadwalk.methods.quad.kinship import LARGEST, kindred, kinship_parts
 from quadwalk.methods.quad.routes import ROUTES, Standing
 from quadwalk.methods.quad.routes.base import add
@@ -62,17 +64,23 @@ class Quad(Recommender[QuadSettings]):
     }
 
     @classmethod
-    def fit(cls, graph: Graph, settings: QuadSettings) -> Self:
+    def fit(
+        cls,
+        graph: Graph,
+        settings: QuadSettings,
+        lay: Callable[[Graph, Traits], Ground] = Ground.of,
+    ) -> Self:
         from threadpoolctl import threadpool_limits
 
         from quadwalk.methods.quad.fitting import fit_quad
-        from quadwalk.methods.quad.ground import cleaned
 
         graph = cleaned(graph)
         # Threaded BLAS rounds differently at each thread count, and learning would amplify that.
         with threadpool_limits(1, "blas"):
             return cls(
-                settings, graph.catalogue, *fit_quad(graph, settings.holdout, [settings.without])
+                settings,
+                graph.catalogue,
+                *fit_quad(graph, settings.holdout, [settings.without], lay),
             )
 
     @cached_property

@@ -1,7 +1,7 @@
 """All the routes together: from histories to candidates and their signals."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 
 import numpy as np
@@ -30,7 +30,11 @@ class Survey:
     def build(ground: Ground, names: list[str]) -> "Survey":
         tables: Tables = {}
         for name in track(names, "Building routes", len(names)):
-            tables |= ROUTES[name].build(ground, tables)
+            route = ROUTES[name]
+            if route.by_item:
+                tables |= ground.by_item(partial(route.build, tables={}))
+            else:
+                tables |= route.build(ground, tables)
         return Survey(ground.catalogue, ground.traits, names, tables)
 
     @cached_property

@@ -34,6 +34,7 @@ class Route(ABC):
     shapes: ClassVar[dict[str, Shape]] = {}
     # The fixed weights of some signals, for data too small to learn from.
     trust: ClassVar[dict[str, float]] = {}
+    by_item: ClassVar[bool] = False  # whether `Ground.by_item` may build it, given no tables
 
     catalogue: Catalogue
     traits: Traits

@@ -19,6 +19,16 @@ _TIMED = ["this moment", "this season", "lateness", "repeat rate"]
 _LEADERS = 1000
 
 
+def _over_holders(ground: Ground) -> np.ndarray:
+    """For each item, sums over the histories that hold it: of 1, their size, and how late it is."""
+    visits, lengths = ground.visits, ground.steps.lengths
+    sums = np.zeros((3, visits.height))
+    sums[0], sums[1] = visits.lengths, ground.links.scaled(np.log1p(lengths)).column_sums()
+    if ground.traits.timed:
+        sums[2] = visits.weighted(0.5 - visits.values / lengths[visits.indices]).row_sums()
+    return sums
+
+
 class Standing(Route):
     """Every signal is 0 for an untouched item, so that items can be added without a refit."""
 
@@ -31,12 +41,11 @@ class Standing(Route):
 
     @classmethod
     def build(cls, ground: Ground, tables: Tables) -> Tables:
-        catalogue, steps, route = ground.catalogue, ground.steps, tables["users"]
-        degree, lengths = catalogue.degree, steps.lengths
-        holders = np.maximum(ground.visits.lengths, 1)
+        catalogue, degree, route = ground.catalogue, ground.catalogue.degree, tables["users"]
+        holders, sizes, lateness = ground.summed(_over_holders)
         columns = {
             "popularity": degree,
-            "audience": np.expm1(ground.links.scaled(np.log1p(lengths)).column_sums() / holders),
+            "audience": np.expm1(sizes / np.maximum(holders, 1)),
             # The next three tell the blend how large this item's other signals tend to be.
             "outflow": route.row_sums(),
             "inflow": route.scaled(degree).column_sums() / (degree + 1),
@@ -53,10 +62,7 @@ class Standing(Route):
             columns["this moment"], columns["this season"] = np.log(
                 (ground.fresh + 2) / (expected + 2)
             ).T
-            from_the_end = ground.visits.values / lengths[ground.visits.indices]
-            columns["lateness"] = ground.visits.weighted(0.5 - from_the_end).row_sums() / (
-                degree + 3
-            )
+            columns["lateness"] = lateness / (degree + 3)
             columns["repeat rate"] = (ground.events - degree) / (degree + 1)
             demand = ground.fresh[:, -1] * degree / np.maximum(ground.events, 1) + 0.01 * degree
         everything = Sparse(

@@ -28,6 +28,7 @@ _HOPPERS = 30  # the candidates from which the walk takes one more hop
 
 class ThroughTime(Route):
     name = "time"
+    by_item = True
     shapes: ClassVar = {"next": ITEM_TABLE, "around": ITEM_TABLE}
     trust: ClassVar = {"next recent": 0.5, "around recent": 0.3}
 

@@ -29,6 +29,7 @@ class ThroughUsers(Route):
     """T(i,j) = sum_u d(i)^-0.7 d(u)^-0.7 (d(j) + 2)^-0.4"""
 
     name = "users"
+    by_item = True
     shapes: ClassVar = {"users": ITEM_TABLE}
     trust: ClassVar = {"even": 0.5, "liked": 1.0, "rare": 0.5, "lately": 0.5}
 
