@@ -27,7 +27,8 @@ def standalone(folder, memory="600m", java_options=QUICK_JVM, **settings):
         "spark.authenticate": "true",
         "spark.authenticate.secret": secrets.token_hex(),
         "spark.master.rest.enabled": "false",
-        "spark.ui.enabled": "false",
+        "spark.ui.enabled": "false",  # the daemons' status pages have no such switch
+        "spark.ui.killEnabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.driver.host": HOST,
         "spark.driver.bindAddress": HOST,
