@@ -72,9 +72,13 @@ def _gradient(blend: Blend, batch: Batch) -> tuple[np.ndarray, ...]:
     # Each user has a free intercept, found so that they expect as many hits as they had.
     found = hits.sum(axis=1, keepdims=True, dtype=f32)
     odds *= found / odds.sum(axis=1, keepdims=True)
-    for _ in range(3):
+    for _ in range(2):
         odds *= found / (odds / (1 + odds)).sum(axis=1, keepdims=True)
-    error = (odds / (1 + odds) - hits) / np.sqrt(batch.wanted[:, None], dtype=f32)
+    chance = odds / (1 + odds)
+    error, give = chance - hits, chance / (1 + odds)
+    # A last Newton step. If a user's errors did not cancel, they would push every unit one way.
+    error -= give * (error.sum(axis=1, keepdims=True) / give.sum(axis=1, keepdims=True))
+    error /= np.sqrt(batch.wanted[:, None], dtype=f32)
     if batch.brief:
         error *= _BRIEF_WEIGHT
 
