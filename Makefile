@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test lint peers
+.PHONY: demo test lint peers spark
 
 demo: .venv/.user
 	$(BIN)/quadwalk demo
@@ -17,6 +17,9 @@ lint: .venv/.dev
 
 peers: .venv/.user
 	$(BIN)/pip install --quiet --group peers
+
+spark: .venv/.user
+	$(BIN)/pip install --quiet --editable ".[spark]"
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "quadwalk needs Python 3.11 or later: make PYTHON=python3.12")'

@@ -15,3 +15,14 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip(f"no public data in {folder}; set QUADWALK_TEST_DATA")
     return folder
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail if any test was skipped")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("--no-skips") and reporter.stats.get("skipped"):
+        reporter.write_line("\nFailed: tests were skipped under --no-skips", red=True)
+        session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
