@@ -1,0 +1,108 @@
+"""The blend against its formula, and its training against finite differences."""
+
+from collections import deque
+
+import numpy as np
+import pytest
+from scipy.optimize import brentq
+from scipy.special import expit, softmax
+
+from quadwalk.methods.quad.blend import Blend
+from quadwalk.methods.quad.lessons import Batch
+from quadwalk.methods.quad.training import _gradient, train
+
+f32 = np.float32
+USERS, SIGNALS, PLACES, UNITS = 12, 5, 60, 8
+
+
+@pytest.fixture(params=range(3))
+def random(request):
+    return np.random.default_rng(request.param)
+
+
+@pytest.fixture
+def blend(random):
+    shapes = (UNITS, SIGNALS), UNITS, UNITS
+    return Blend(
+        random.random(SIGNALS, f32), *(0.4 * random.standard_normal(s, f32) for s in shapes)
+    )
+
+
+def lesson(random, merit=lambda signals: signals[:, 0]):
+    """The two candidates of most merit came true."""
+    signals = random.standard_normal((USERS, SIGNALS, PLACES), f32)
+    sizes = random.integers(PLACES // 2, PLACES + 1, USERS)
+    merits = np.where(np.arange(PLACES) < sizes[:, None], merit(signals), -np.inf)
+    hits = merits >= np.sort(merits)[:, [-2]]
+    return Batch(signals, sizes, hits, np.full(USERS, 4), hits)
+
+
+def logits(blend, signals):
+    hidden = blend.weights.astype(float) @ signals + blend.biases[:, None]
+    return blend.outputs @ np.where((np.arange(UNITS) == 0)[:, None], hidden, hidden.clip(0))
+
+
+def test_squashing_is_about_a_signed_logarithm(random, blend):
+    signals = random.standard_normal((USERS, SIGNALS, PLACES), f32) ** 7
+    signals[:, :, 0] = 0
+    expected = np.sign(signals) * np.log2(1 + np.abs(signals) * blend.scales[:, None])
+    assert np.abs(blend.squash(signals) - expected).max() < 0.087  # a chord's gap from log2
+    assert not signals[:, :, 0].any()
+
+
+def test_chances_are_a_softmax_over_the_candidates(random, blend):
+    signals, sizes, *_ = lesson(random)
+    sizes[:2] = 0, 1
+    found = blend.chances(signals, sizes)
+    for chances, own, size in zip(found, logits(blend, signals), sizes, strict=True):
+        assert not chances[size:].any()
+        if size:
+            np.testing.assert_allclose(chances[:size], softmax(own[:size]), rtol=1e-4)
+
+
+def test_attributions_sum_to_the_rise_and_spare_unchanged_signals(random, blend):
+    signals, reference = random.standard_normal((SIGNALS, PLACES)), random.random((SIGNALS, 1))
+    signals[2], signals[:, :1] = reference[2], reference
+    parts = blend.attribute(signals, reference)
+    rise = logits(blend, signals) - logits(blend, reference)
+    np.testing.assert_allclose(parts.sum(axis=0), rise, rtol=0, atol=1e-12)
+    assert not parts[2].any() and not parts[:, 0].any()
+
+
+def loss(blend, batch):
+    """The logistic loss, each user's at their best intercept."""
+    total = 0
+    for own, size, hits in zip(logits(blend, batch.signals), batch.sizes, batch.hits, strict=True):
+        own, hits = own[:size], hits[:size]
+        own = own + brentq(lambda b, x, n: expit(x + b).sum() - n, -50, 50, (own, hits.sum()))
+        total += (np.logaddexp(0, own) - hits * own).sum()
+    return total
+
+
+def test_the_gradient_is_the_slope_of_the_loss(random, blend):
+    batch, slopes = lesson(random), []
+    for name in ("weights", "biases", "outputs"):
+        values = getattr(blend, name)
+        for nudge in 1e-6 * np.eye(values.size).reshape(-1, *values.shape):
+            up, down = (blend._replace(**{name: values + way * nudge}) for way in (1, -1))
+            slopes.append((loss(up, batch) - loss(down, batch)) / 2e-6)
+    found = np.concatenate([part.ravel() for part in _gradient(blend, batch)])
+    # These users weigh the same, and Adam ignores a common factor.
+    np.testing.assert_allclose(*(v / np.linalg.norm(v) for v in (found, slopes)), atol=2e-3)
+
+
+@pytest.mark.parametrize("steepness", [1, 10])
+def test_a_users_errors_cancel(random, blend, steepness):
+    batch = lesson(random)
+    batch.signals[:, 1] = random.standard_normal((USERS, 1))  # it tells no candidates apart
+    by_weight, by_bias, _ = _gradient(blend._replace(outputs=blend.outputs * steepness), batch)
+    assert max(abs(by_bias[0]), abs(by_weight[0, 1])) < 1e-4 * np.abs(by_weight[0]).max()
+
+
+def test_training_learns_that_one_signal_conditions_another():
+    random = np.random.default_rng(0)
+    exam, *lessons = (lesson(random, lambda x: x[:, 0] * x[:, 1]) for _ in range(100))
+    start = Blend.fixed(np.ones(SIGNALS, f32), np.ones(SIGNALS, f32))
+    (learned,) = deque(train(start, lessons), maxlen=1)
+    before, after = (b.chances(exam.signals, exam.sizes)[exam.hits].sum() for b in (start, learned))
+    assert after > 0.5 * USERS > before

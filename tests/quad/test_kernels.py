@@ -1,0 +1,237 @@
+"""The kernels of `quad` against dense formulas."""
+
+import numpy as np
+import pytest
+
+from quadwalk.kernels import dense, signals
+from quadwalk.kernels.pools import Pool, best_of_pool, nearest_users, nominate
+from quadwalk.kernels.product import build_rows, product
+from quadwalk.kernels.selection import tally_for
+from quadwalk.kernels.sequences import like_sessions, nearby_in_time, newest_first
+from quadwalk.kernels.sparse import Sparse, offsets
+
+f32 = np.float32
+USERS, ITEMS, PLACES, STARTS = 9, 40, 13, 3
+
+
+@pytest.fixture(params=range(4))
+def random(request):
+    return np.random.default_rng(request.param)
+
+
+def sparse(matrix):
+    rows, columns = np.nonzero(matrix)
+    indptr, values = offsets(np.count_nonzero(matrix, axis=1)), matrix[rows, columns]
+    return Sparse(indptr, columns.astype(np.uint32), values.astype(f32), matrix.shape[1])
+
+
+def full(table):
+    return table.to_scipy().toarray()
+
+
+def whole_numbers(random, *shape):
+    """Sums of these are exact and often tie. Rows run from empty to half full."""
+    density = np.linspace(0, 0.5, shape[0])[:, None]
+    return random.integers(1, 4, shape) * (random.random(shape) < density)
+
+
+def best(row, k):
+    return np.argsort(-row, kind="stable")[: min(k, np.count_nonzero(row))].tolist()
+
+
+def only_best(matrix, k):
+    kept = np.zeros(matrix.shape)
+    for row, values in zip(kept, matrix, strict=True):
+        row[best(values, k)] = values[best(values, k)]
+    return kept
+
+
+def close(found, expected):
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-4)
+
+
+def test_a_product_adds_plus_before_it_chooses(random):
+    left, right = whole_numbers(random, 600, 5), whole_numbers(random, 5, ITEMS)
+    plus, gate = whole_numbers(random, 600, ITEMS)[::-1], random.choice([0, 0.5, 1], ITEMS)
+    found = product(sparse(left), sparse(right), 7, plus=sparse(plus), gate=gate)
+    assert np.array_equal(full(found), only_best((left @ right + plus) * gate, 7))
+
+
+def test_dense_products(random):
+    matrix, tall = whole_numbers(random, 4500, 20), random.standard_normal((20, 11), f32)
+    close(dense.matmul(matrix.astype(f32), tall), matrix @ tall)
+    close(dense.times_dense(sparse(matrix), tall, np.ones((4500, 11), f32)), matrix @ tall)
+    assert np.array_equal(dense.column_products(matrix.astype(f32)), matrix.T @ matrix)
+    assert np.array_equal(dense.gram(sparse(matrix)), matrix.T @ matrix)
+
+
+@pytest.mark.parametrize("size", [1, 128, 301])
+def test_inverting_in_place(size):
+    half = np.random.default_rng(0).standard_normal((size, size))
+    matrix = half @ half.T / size + np.eye(size)
+    inverse = matrix.astype(f32)
+    dense.invert(inverse)
+    close(inverse, np.linalg.inv(matrix))
+
+
+def test_principal_axes_are_singular_vectors_and_spare_ones_are_zero(random):
+    left, right = (np.linalg.qr(random.standard_normal((size, 3)))[0] for size in (50, ITEMS))
+    table = sparse(left * [3, 2.5, 2] @ right.T)
+    axes = dense.principal_axes(table, random.standard_normal((ITEMS, 5), f32), 2)
+    np.testing.assert_allclose(np.abs(right.T @ axes), np.eye(3, 5), atol=1e-2)
+
+
+def some_pool(random):
+    items = np.array([random.permutation(ITEMS)[:PLACES] for _ in range(USERS)], np.uint32)
+    return Pool(items, random.integers(0, PLACES + 1, USERS))
+
+
+class Walk:
+    """Histories, their starts (also as users by starts by items), and candidates to measure."""
+
+    def __init__(self, random):
+        self.links, self.pool = sparse(whole_numbers(random, USERS, ITEMS)), some_pool(random)
+        self.starts = random.random((len(self.links.indices), STARTS), f32)
+        self.weights = np.zeros((USERS, STARTS, ITEMS))
+        self.weights[self.links.rows, :, self.links.indices] = self.starts
+        self.slots = np.zeros(ITEMS, np.uint32)
+
+    def check(self, kernel, arguments, *expected):
+        """The kernel gives these signals for the candidates, and touches nothing else."""
+        expected = np.concatenate([part.reshape(USERS, -1, ITEMS) for part in expected], axis=1)
+        expected = np.take_along_axis(expected, self.pool.items[:, None].astype(int), axis=2)
+        out, taken = np.zeros((USERS, expected.shape[1] + 2, PLACES), f32), self.pool.taken[:, None]
+        kernel(self.links, self.starts, *arguments, out, 1)
+        close(out[:, 1:-1] * taken, expected * taken)
+        assert not out[:, [0, -1]].any() and not self.slots.any()
+
+    def along(self, table):
+        even = self.weights[:, 0]
+        largest = ((even > 0)[:, :, None] * table).max(axis=1, initial=0)
+        return self.weights @ table, largest, even @ (table * np.abs(table))
+
+
+def test_signals_along_a_sparse_table(random):
+    walk, table = Walk(random), whole_numbers(random, ITEMS, ITEMS)
+    walk.check(signals.along_table, (sparse(table), walk.pool, walk.slots), *walk.along(table))
+
+
+def test_signals_along_a_dense_table(random):
+    walk, table = Walk(random), np.pad(random.standard_normal((20, 20), f32), (1, 0))
+    rows = random.integers(0, 21, ITEMS, np.uint32)
+    walk.check(signals.along_dense, (table, rows, walk.pool), *walk.along(table[rows][:, rows]))
+
+
+def test_signals_along_factors(random):
+    walk, factors = Walk(random), random.standard_normal((20, 11), f32)
+    rows, bands = random.integers(0, 20, ITEMS, np.uint32), np.array([0, 4, 11])
+    cosines = [factors[rows, :end] @ factors[rows, :end].T for end in bands[1:]]
+    expected = [walk.weights[:, start] @ table for start in (0, 1) for table in cosines]
+    walk.check(signals.along_factors, (factors, rows, bands, walk.pool), *expected)
+
+
+def test_signals_through_categories(random):
+    walk, categories = Walk(random), whole_numbers(random, ITEMS, 12)
+    profile = walk.weights @ categories
+    covered = (profile[:, 0] > 0) @ categories.T**2
+    strongest = (profile[:, :1] * categories).max(axis=2)
+    arguments = sparse(categories), walk.pool
+    walk.check(signals.through_categories, arguments, profile @ categories.T, covered, strongest)
+
+
+def test_signals_on_the_candidates_themselves(random):
+    walk = Walk(random)
+    walk.check(signals.on_themselves, (walk.pool, walk.slots), walk.weights)
+
+
+def test_each_nomination_adds_its_best_new_items(random):
+    start, banned = whole_numbers(random, USERS, 6), whole_numbers(random, USERS, ITEMS)
+    pool, expected = Pool.empty(USERS, PLACES), [[] for _ in range(USERS)]
+    for size in (5, 5, PLACES):
+        table, ones = whole_numbers(random, 6, ITEMS), np.ones(ITEMS, f32)
+        nominate(sparse(start), sparse(table), sparse(banned), ones, size, tally_for(ITEMS), pool)
+        for held, scores in zip(expected, start @ table * (banned == 0), strict=True):
+            scores[held] = 0
+            held += best(scores, size - len(held))
+    assert [items[:size].tolist() for items, size in zip(*pool, strict=True)] == expected
+
+
+def test_the_best_of_a_pool_pass_the_gate(random):
+    pool, gate = some_pool(random), random.integers(0, 2, ITEMS).astype(f32)
+    scores, spread = random.integers(1, 5, (USERS, PLACES)).astype(f32), np.zeros((USERS, ITEMS))
+    np.put_along_axis(spread, pool.items.astype(int), scores * pool.taken, axis=1)
+
+    def fill(_, tally, block):
+        best_of_pool(pool, scores, gate, 3, tally, block)
+
+    assert np.array_equal(full(build_rows(fill, USERS, ITEMS, 3, 0)), only_best(spread * gate, 3))
+
+
+def test_nearest_users_pass_over_those_with_nothing_new(random):
+    stored = whole_numbers(random, 30, ITEMS)
+    start, holdings, marks = stored[::3], sparse(stored), np.zeros(ITEMS, bool)
+    tables = sparse(start), holdings.transposed(), holdings, np.ones(30, f32)
+
+    def fill(_, tally, block):
+        nearest_users(*tables, 5, marks, tally, block)
+
+    near = only_best(start @ stored.T, 5) * ((start == 0) @ (stored > 0).T)
+    close(full(build_rows(fill, 10, 30, 5, 0)), near / near.max(axis=1, keepdims=True).clip(1))
+    assert not marks.any()
+
+
+@pytest.mark.parametrize("values", [[0, 1, 2, 3], [-np.inf, -5, 1.7e9, 1.7e9 + 1e-3], [-np.inf]])
+def test_newest_first_counts_distinct_later_times(random, values):
+    indptr = offsets(np.array([0, 1, 2, 7, 0, 300]))
+    times = random.choice(values, indptr[-1]).astype(float)
+    order, steps = newest_first(indptr, times)
+    for row in map(slice, indptr, indptr[1:]):
+        assert np.array_equal(order[row], row.start + np.argsort(-times[row], kind="stable"))
+        assert np.array_equal(steps[row], np.unique(-times[order[row]], return_inverse=True)[1])
+
+
+def some_sessions(random):
+    """Histories as (items, steps), newest first; the same as a table; and its visits."""
+    sessions = [
+        (random.permutation(ITEMS)[:length], np.sort(random.integers(0, 2, length).cumsum()))
+        for length in random.integers(1, 15, 30)
+    ]
+    items, steps = map(np.concatenate, zip(*sessions, strict=True))
+    indptr = offsets(np.array([len(items) for items, _ in sessions]))
+    table = Sparse(indptr, items.astype(np.uint32), steps.astype(f32), ITEMS)
+    return sessions, table, table.weighted(table.places).transposed()
+
+
+def test_items_nearby_in_time(random):
+    sessions, table, visits = some_sessions(random)
+    weights, gate = np.array([0, 0, 1, 4, 8, 3, 2], f32), random.choice([0.5, 1], ITEMS).astype(f32)
+    expected = np.zeros((ITEMS, ITEMS))
+    for items, steps in sessions:
+        for here, there in np.ndindex(len(items), len(items)):
+            if 0 < abs(here - there) <= 3:
+                expected[items[here], items[there]] += weights[3 + steps[here] - steps[there]]
+    found = nearby_in_time(table, visits, weights, gate, 6)
+    assert np.array_equal(full(found), only_best(expected * gate, 6))
+
+
+def test_like_sessions_list_what_lies_after_and_before_their_anchor(random):
+    sessions, table, visits = some_sessions(random)
+    closeness, fading = (0.5 ** np.arange(size, dtype=f32) for size in (15, 4))
+    start, likeness, anchors = {3: 4, 17: 2, 30: 1}, np.zeros(30), {}
+    for number, (items, _) in enumerate(sessions):
+        for item, weight in start.items():
+            for place in np.flatnonzero(items == item):
+                anchor = anchors.setdefault(number, place)
+                likeness[number] += weight * closeness[abs(place - anchor)]
+    expected = np.zeros((2, ITEMS))
+    for number in best(likeness, 5):
+        (items, steps), anchor = sessions[number], anchors[number]
+        for place in np.flatnonzero(abs(np.arange(len(items)) - anchor) <= 3):
+            gap, share = steps[anchor] - steps[place], likeness[number] / np.sort(likeness)[-2]
+            expected[int(gap < 0), items[place]] += min(share, 1) * fading[abs(gap)]
+
+    row = np.bincount(list(start), list(start.values()), ITEMS)[None]
+    out = Sparse(np.zeros(2, np.int64), np.zeros(99, np.uint32), np.zeros(99, f32), ITEMS)
+    weights, work = np.zeros((99, 5), f32), (np.zeros(30, f32), np.ones(30, f32), tally_for(30))
+    like_sessions(sparse(row), visits, table, closeness, fading, 5, *work, out, weights)
+    close([np.bincount(out.indices, weights[:, signal], ITEMS) for signal in (0, 2)], expected)
