@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -34,6 +35,22 @@ for command in (
     evaluating.reproduce,
 ):
     app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"quadwalk {version('quadwalk')}")
+        raise typer.Exit
+
+
+_VERSION = typer.Option("--version", metavar="", callback=_show_version, help="Show the version.")
+
+
+@app.callback()
+def _options(version: Annotated[bool, _VERSION] = False) -> None:
+    pass
 
 
 def run(arguments: list[str]) -> int:

@@ -56,7 +56,7 @@ def demo(
     write([movies], paths[1])
     model.save(paths[2])
     events, items, saved = (shlex.quote(str(path)) for path in paths)
-    say(f"Kept the data and the model in {folder}. Now try:")
+    say(f"Wrote {events}, {items} and {saved}. Now try:")
     say(f"  quadwalk recommend {saved} --user {user} --reasons")
     say(f"  quadwalk evaluate {events} --items {items} --report report.html")
     say(f"  quadwalk serve {saved}")

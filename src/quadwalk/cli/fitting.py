@@ -44,13 +44,20 @@ def fit(
 
 
 def _check_target(output: Path, sources: list[str | None]) -> None:
-    """Refuse, before any work, a target that cannot be written or that holds the input."""
+    """Refuse, before any work, a target that cannot be written or that holds data."""
+    from quadwalk.io.modelfile import read_arrays
+
     if output.is_dir() or not output.parent.is_dir():
         raise QuadwalkError(f"{output}: expected a file name in an existing folder")
     if any(source and Path(source).resolve() == output.resolve() for source in sources):
         raise QuadwalkError(
             f"{output}: the model would overwrite its own input; choose another name"
         )
+    if output.suffix != ".qw" and output.is_file() and output.stat().st_size:
+        try:
+            read_arrays(output)
+        except QuadwalkError:
+            raise QuadwalkError(f"{output} exists and is no model; choose another name") from None
 
 
 @with_read_options
