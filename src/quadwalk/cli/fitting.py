@@ -1,6 +1,7 @@
 """Commands that write a model."""
 
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -33,13 +34,16 @@ def fit(
       quadwalk fit orders.csv --items products.csv -o shop.qw
       quadwalk fit ml-100k --method cwqg --set restarts=100 -o paper.qw
     """
+    from quadwalk.io.modelfile import locked
     from quadwalk.methods import DEFAULT_METHOD, find_method
 
     started, method = time.perf_counter(), method or DEFAULT_METHOD
     settings = find_method(method).settings_type.parse(assignments(sets)).model_dump()
     _check_target(output, [events, items])
     model = qw.fit(qw.read(events, items, **read_options), method, repeats=repeats, **settings)
-    model.save(output)
+    # An update or a refit of the old model must not finish on top of this one.
+    with locked(output) if output.is_file() else nullcontext():
+        model.save(output)
     say(f"Fitted {method} in {time.perf_counter() - started:.1f} s and saved it as {output}")
 
 
