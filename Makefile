@@ -5,6 +5,7 @@ BIN = .venv/bin
 
 demo: .venv/.user
 	$(BIN)/quadwalk demo
+	@echo "To put quadwalk on your PATH first, run: source .venv/bin/activate"
 
 test: .venv/.dev
 	$(BIN)/pytest $(TESTS)
