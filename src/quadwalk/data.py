@@ -1,6 +1,6 @@
 """Events and items in canonical form: what reading gives and fitting takes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -14,11 +14,20 @@ DETAILS: dict[str, pl.DataType] = {
     "quantity": pl.Float32(),  # units or plays, never null; negative for a refund
     "type": pl.Enum(["purchase", "cart", "view"]),  # never null
 }
+PLAIN = {"quantity": 1, "type": "purchase"}  # what an event has if it does not say
 ITEM_SCHEMA = pl.Schema(
     {"item": pl.String(), "title": pl.String(), "categories": pl.List(pl.String)}
 )
 # Distinct and ascending; `list.sort` would take twenty times as long.
 TIDY_CATEGORIES = pl.col("categories").fill_null([]).list.eval(pl.element().unique().sort())
+
+
+def stacked(tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Tables of events as one, with the details that any of them has."""
+    events = pl.concat(tables, how="diagonal")
+    return events.with_columns(
+        pl.col(name).fill_null(plain) for name, plain in PLAIN.items() if name in events.columns
+    )
 
 
 def converted(column: pl.Series, conversion: pl.Expr) -> pl.Series:

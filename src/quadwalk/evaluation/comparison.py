@@ -16,6 +16,7 @@ from quadwalk.evaluation.metrics import METRICS, Scores, mark_hits
 from quadwalk.evaluation.splits import SetAside, Split
 from quadwalk.evaluation.trials import BASELINE, Trial, plan, run
 from quadwalk.io import read_events
+from quadwalk.io.table import counted
 from quadwalk.methods import DEFAULT_METHOD, find_method
 from quadwalk.model.updating import usual_options
 
@@ -61,12 +62,12 @@ class Comparison:
         cold_users, cold_items, repeated = self.aside
         summed = ", summed over the folds" if self.folds > 1 else ""
         text = (
-            f"Hid {self.hidden} and scored {_count(self.users, 'user')}, with 95% intervals. "
+            f"Hid {self.hidden} and scored {counted(self.users, 'user')}, with 95% intervals. "
             f"Set aside for having no training events{summed}: "
-            f"{_count(cold_users, 'cold user')} and {_count(cold_items, 'cold item')}."
+            f"{counted(cold_users, 'cold user')} and {counted(cold_items, 'cold item')}."
         )
         if repeated:
-            text += f" Also {_count(repeated, 'repeat')} of earlier items, which --repeats scores."
+            text += f" Also {counted(repeated, 'repeat')} of earlier items, which --repeats scores."
         return text
 
     def table(self) -> pl.DataFrame:
@@ -185,10 +186,6 @@ def _holdout(data: Data, options: dict[str, Any]) -> Holdout:
             read_events(given["test"], usual=usual_options(data.reading))
         )
     return Holdout.parse(given).settled(data)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + "s" * (number != 1)
 
 
 def _text(found: Interval | None, ranged: bool) -> str:

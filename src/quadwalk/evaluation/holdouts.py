@@ -12,10 +12,10 @@ from quadwalk.data import Data
 from quadwalk.errors import QuadwalkError
 from quadwalk.evaluation.splits import PAIR, Split, edges, has_purchases, is_purchase
 from quadwalk.graph import Graph
+from quadwalk.io.times import is_date
 from quadwalk.methods.base import Settings
 
 _TIME = pl.col("time").fill_null(-np.inf)  # an event with no time is the oldest
-_DATES = 1e8, 1e10  # times outside this range are not seconds since 1970, and only order events
 # The splits that each option belongs to. Given with no split, an option chooses the first.
 _OWNERS = {
     "test": ["test"],
@@ -101,8 +101,11 @@ def since(data: Data, date: datetime) -> Hidden:
 
 
 def _from(data: Data, start: float) -> Hidden:
-    is_date = _DATES[0] < start < _DATES[1]
-    when = f"{datetime.fromtimestamp(start, UTC):%Y-%m-%d %H:%M}" if is_date else f"time {start:g}"
+    when = (
+        f"{datetime.fromtimestamp(start, UTC):%Y-%m-%d %H:%M}"
+        if is_date(start)
+        else f"time {start:g}"
+    )
     return Hidden(data.codes.select(_TIME.ge(start)).to_series(), f"the events from {when} on")
 
 

@@ -14,6 +14,7 @@ from safetensors.numpy import save_file
 
 from quadwalk.errors import QuadwalkError
 from quadwalk.io.atomic import replacing
+from quadwalk.io.versions import refuse_newer
 from quadwalk.progress import log
 
 FORMAT_VERSION = 1
@@ -72,11 +73,7 @@ def read_arrays(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         raise QuadwalkError(f"{path}: {error.strerror or error}") from None
     except FAULTS:
         raise QuadwalkError(f"{path}: not a quadwalk model, or only the start of one") from None
-    if version > FORMAT_VERSION:
-        raise QuadwalkError(
-            f"{path}: written by a newer quadwalk (format {version}; this one reads up to "
-            f"{FORMAT_VERSION}); upgrade quadwalk"
-        )
+    refuse_newer(path, version, FORMAT_VERSION)
     try:
         body = np.frombuffer(mapped, np.uint8, offset=8 + size)
         arrays = {

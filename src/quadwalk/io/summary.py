@@ -10,6 +10,7 @@ from quadwalk.io.items import Items
 from quadwalk.io.numbers import extremes
 from quadwalk.io.options import mention
 from quadwalk.io.table import Table, counted, listing
+from quadwalk.io.times import is_date
 from quadwalk.progress import log
 
 
@@ -68,6 +69,6 @@ def _roles(table: Table, columns: dict[str, Any]) -> str:
 
 def _span(times: pl.Series) -> list[str]:
     first, last = extremes(times)
-    if first < 0 or not 1e8 < last < 1e11:  # an order of events, not dates
+    if first < 0 or not is_date(last):
         return [f"{first:g}", f"{last:g}"]
     return [f"{datetime.fromtimestamp(end, UTC):%Y-%m-%d}" for end in (first, last)]

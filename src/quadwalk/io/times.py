@@ -58,6 +58,11 @@ def read_times(column: Column, options: ReadOptions) -> pl.Series:
     return _from_numbers(column, read_numbers(as_whole(column), options))
 
 
+def is_date(time: float) -> bool:
+    """Whether a time counts seconds since 1970, and does not merely order events."""
+    return 1e8 < time < 1e11
+
+
 def read_clocks(column: Column) -> pl.Series:
     """Seconds since midnight, from a column of times of day."""
     text = column.text().str.to_lowercase()

@@ -9,6 +9,7 @@ import polars as pl
 
 from quadwalk.errors import unknown
 from quadwalk.io import as_id
+from quadwalk.io.table import listing
 
 UNKNOWN = -1
 
@@ -18,9 +19,7 @@ def is_table(given: Any) -> bool:
 
 
 def few(ids: list[str]) -> str:
-    """The first few of some ids, for a note."""
-    more = f" and {len(ids) - 5:,} more" if len(ids) > 5 else ""
-    return ", ".join(map(repr, ids[:5])) + more
+    return listing(ids, 5)
 
 
 @dataclass(frozen=True)

@@ -5,20 +5,22 @@ from typing import Any
 
 import polars as pl
 
-from quadwalk.data import Data
+from quadwalk.data import Data, stacked
 from quadwalk.io import read, read_items
 from quadwalk.model.names import few
 from quadwalk.model.state import State
 from quadwalk.progress import log
 
-_PLAIN = {"quantity": 1, "type": "purchase"}
 _ONE_OFF = {"query", "items_query", "sheet", "items_sheet"}  # they chose the rows of that day
 
 
 def updated_data(
     state: State, events: Any, items: Any, forget: list[str], options: dict[str, Any]
 ) -> Data:
-    """What reading the old and the new together would give, less the users in `forget`."""
+    """What reading the old and the new together would give, less the users in `forget`.
+
+    One thing is known here that one table could not say: new ratings with no time are the latest.
+    """
     state.require_events("be updated")
     table, described = state.to_data().events, state.item_table
     usual = usual_options(state.reading)
@@ -60,10 +62,7 @@ def _joined(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
             old = old.with_columns(pl.when(~replaced).then("rating"))
     if "time" in old.columns and "time" not in new.columns:
         log.warning("The new events have no times, so they count as older than the stored ones")
-    table = pl.concat([old, new], how="diagonal")
-    return table.with_columns(
-        pl.col(name).fill_null(plain) for name, plain in _PLAIN.items() if name in table.columns
-    )
+    return stacked([old, new])
 
 
 def _merged(preferred: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:

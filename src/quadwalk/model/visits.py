@@ -11,6 +11,7 @@ from quadwalk.errors import QuadwalkError
 from quadwalk.graph import Events, Histories
 from quadwalk.graph.events import BLANKS
 from quadwalk.io import read_history
+from quadwalk.io.numbers import LARGEST
 from quadwalk.kernels.events import CART, PURCHASE, VIEW
 from quadwalk.kernels.sparse import offsets
 from quadwalk.model.names import UNKNOWN, few, is_table
@@ -18,7 +19,7 @@ from quadwalk.model.state import State
 from quadwalk.progress import log
 
 _TYPES = {"purchase": PURCHASE, "cart": CART, "view": VIEW}
-_LARGEST = {"rating": 1e9, "quantity": 1e9, "time": 1e19}
+_LARGEST = {"rating": LARGEST, "quantity": LARGEST, "time": 1e19}
 
 
 class Visit(NamedTuple):

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from quadwalk.errors import QuadwalkError
+from quadwalk.io.versions import refuse_newer
 
 FORMAT_VERSION = 1
 DETAILS = ("item", "rating", "time", "quantity", "type")
@@ -82,11 +83,7 @@ class EventLog:
         is_new = not self._one("SELECT count(*) FROM sqlite_master")
         if not is_new and self._one("PRAGMA application_id") != _APPLICATION:
             raise QuadwalkError(f"{path}: not a quadwalk event log")
-        if (version := self._one("PRAGMA user_version")) > FORMAT_VERSION:
-            raise QuadwalkError(
-                f"{path}: written by a newer quadwalk (format {version}; this one reads up to "
-                f"{FORMAT_VERSION}); upgrade quadwalk"
-            )
+        refuse_newer(path, self._one("PRAGMA user_version"), FORMAT_VERSION)
         for pragma in ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "secure_delete=ON"):
             self._db.execute(f"PRAGMA {pragma}")
         if is_new:

@@ -16,6 +16,7 @@ from pydantic import (
 from typing_extensions import TypedDict  # Pydantic needs this one before Python 3.12
 
 from quadwalk.io import as_id
+from quadwalk.io.numbers import LARGEST
 from quadwalk.service import limits
 
 _CLOSED = ConfigDict(extra="forbid", allow_inf_nan=False)
@@ -71,7 +72,7 @@ Text = Annotated[str, StringConstraints(min_length=1, max_length=limits.TEXT)]
 Id = Annotated[Text, BeforeValidator(_id, json_schema_input_type=Text | int)]
 Ids = Annotated[list[Id], _at_most(limits.IDS)]
 Names = Annotated[list[Text], _at_most(limits.CATEGORIES)]
-Amount = Annotated[float, Field(strict=True, ge=-1e9, le=1e9)]
+Amount = Annotated[float, Field(strict=True, ge=-LARGEST, le=LARGEST)]
 Time = Annotated[
     float,
     Field(strict=True, ge=-1e11, description="Seconds since 1970, or ISO 8601 (UTC if no zone)."),
