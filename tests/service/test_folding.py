@@ -2,6 +2,8 @@
 
 import shutil
 import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -11,6 +13,7 @@ import pytest
 import quadwalk as qw
 from quadwalk.cli import run
 from quadwalk.generated import generate
+from quadwalk.io import modelfile
 from quadwalk.service import folding
 from quadwalk.service.eventlog import EventLog
 from quadwalk.service.folder import Folder
@@ -211,3 +214,25 @@ def test_a_newer_or_foreign_log_is_refused(tmp_path):
     (other := tmp_path / "other").write_bytes(b"no database" * 100)
     with pytest.raises(qw.QuadwalkError, match="cannot be opened"):
         EventLog(other)
+
+
+def test_a_refit_waits_for_an_update_that_holds_the_file(site, monkeypatch):
+    path, offline = site.folder.model, [{"user": "in-store", "item": "7", "time": 1_750_000_000}]
+    site.log.add_events(POSTED)
+    waiting = threading.Event()
+    monkeypatch.setattr(modelfile.log, "info", lambda note, *_: "Waiting" in note and waiting.set())
+    with ThreadPoolExecutor(1) as pool:
+        with modelfile.locked(path):
+            refitting = pool.submit(site.refit)
+            assert waiting.wait(60)
+            qw.load(path).update(pl.DataFrame(offline)).save(path)
+        refitting.result()
+    site.adopt()
+    assert pairs(site.served.events) == pairs(EVENTS, POSTED, offline)
+
+
+def test_a_refit_does_not_bring_back_a_file_that_was_moved_away(site):
+    site.log.add_events(POSTED)
+    site.folder.model.unlink()
+    site.refit()
+    assert pairs(site.served.events) == pairs(EVENTS, POSTED) and not site.folder.model.exists()

@@ -25,19 +25,20 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             mode = (target if target.exists() else draft).stat().st_mode & 0o777
             draft.chmod(mode | 0o600)  # no more readable than the file it replaces
             yield draft
-            _sync(draft, os.O_RDWR)
+            sync(draft)
             draft.chmod(mode)  # some writers put a private file of their own in the draft's place
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
         if os.name == "posix":  # elsewhere a folder cannot be opened
-            _sync(target.parent, os.O_RDONLY)
+            sync(target.parent)
     except OSError as error:
         raise QuadwalkError(f"cannot write {path}: {error.strerror or error}") from error
 
 
-def _sync(path: Path, flags: int) -> None:
-    descriptor = os.open(path, flags)
+def sync(path: Path) -> None:
+    """Wait until a file's bytes, or a folder's names, are on disk."""
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
     try:
         os.fsync(descriptor)
     finally:

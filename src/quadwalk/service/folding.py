@@ -3,7 +3,6 @@
 The log keeps every event, so whichever model arrives, what it lacks can be added to it.
 """
 
-import os
 import shutil
 import time
 from collections.abc import Iterable
@@ -13,9 +12,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from quadwalk.data import DETAILS, ITEM_SCHEMA, Data
+from quadwalk.data import DETAILS, ITEM_SCHEMA, PLAIN, TIDY_CATEGORIES, Data, stacked
 from quadwalk.errors import QuadwalkError
-from quadwalk.io.atomic import replacing
+from quadwalk.io.atomic import replacing, sync
+from quadwalk.io.modelfile import locked
 from quadwalk.model import Model, load
 from quadwalk.service.eventlog import EventLog, State
 from quadwalk.service.folder import Folder, signature
@@ -26,7 +26,6 @@ TAG = "event_log"
 _EVENT_SCHEMA = pl.Schema(
     {"position": pl.Int64(), "user": pl.String(), "item": pl.String(), **DETAILS}
 )
-_PLAIN = {"quantity": 1, "type": "purchase"}
 # Times are no part of this, as a shop's export and its posts seldom agree on them to the second.
 _SAME_EVENT = ["user", "item", "rating", "type"]
 
@@ -134,8 +133,7 @@ def _logged_events(log: EventLog, after: int, until: int) -> pl.DataFrame:
 
 
 def _completed(tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    events = pl.concat([_EVENT_SCHEMA.to_frame(), *tables], how="diagonal")
-    return events.with_columns(pl.col(name).fill_null(plain) for name, plain in _PLAIN.items())
+    return stacked([_EVENT_SCHEMA.to_frame(), *tables])
 
 
 def _new_descriptions(model: Model, logged: pl.DataFrame, served_at: int) -> pl.DataFrame:
@@ -151,7 +149,7 @@ def _new_descriptions(model: Model, logged: pl.DataFrame, served_at: int) -> pl.
             for name in ("title", "categories")
         ),
     )
-    merged = merged.with_columns(pl.col("categories").fill_null([]).list.unique().list.sort())
+    merged = merged.with_columns(TIDY_CATEGORIES)
     return merged.join(model.items, on=ITEM_SCHEMA.names(), how="anti", nulls_equal=True)
 
 
@@ -159,7 +157,7 @@ def _folded(model: Model, changes: Changes) -> Model:
     events, forget = changes.events, changes.forget
     if events["user"].is_in(forget).any():  # they have come back: their new events must stay
         model, forget = model.update(forget=forget), []
-    used = [name for name in DETAILS if events[name].ne_missing(_PLAIN.get(name)).any()]
+    used = [name for name in DETAILS if events[name].ne_missing(PLAIN.get(name)).any()]
     return model.update(
         Data.from_tables(events.select("user", "item", *used)) if len(events) else None,
         changes.items if len(changes.items) else None,
@@ -196,10 +194,11 @@ def _serve_next(
 
 def _publish(copy: Path, path: Path, expected: str | None) -> str:
     """Put `copy` in the place of the user's file, if that is still as expected."""
-    with replacing(path) as draft:
+    if not path.is_file():
+        raise _Replaced
+    with locked(path), replacing(path) as draft:
         shutil.copyfile(copy, draft)
-        with draft.open("r+b") as file:
-            os.fsync(file.fileno())  # now, so that the check comes right before the rename
+        sync(draft)  # now, so that the check comes right before the rename: `mv` takes no lock
         written = signature(draft)
         if signature(path) != expected:
             raise _Replaced
