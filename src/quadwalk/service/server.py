@@ -13,7 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from quadwalk.errors import QuadwalkError, needs_extra
+from quadwalk.io.atomic import sync
 from quadwalk.progress import log
+from quadwalk.service import limits
 from quadwalk.service.folder import Folder
 from quadwalk.service.keeper import Keeper, leave_with_parent
 
@@ -59,7 +61,7 @@ def serve(model: Path, host: str, port: int, workers: int, refit_minutes: float)
             access_log=False,  # paths hold users' ids
             proxy_headers=False,
             server_header=False,
-            timeout_keep_alive=75,  # longer than load balancers hold an idle connection
+            timeout_keep_alive=limits.WAIT,
             timeout_graceful_shutdown=10,
             timeout_worker_healthcheck=60,
         )
@@ -83,6 +85,8 @@ def _claimed(folder: Folder) -> Iterator[None]:
     is_new = not folder.path.exists()
     try:
         folder.path.mkdir(0o700, exist_ok=True)
+        if is_new and os.name == "posix":  # SQLite syncs this folder, but not the one that holds it
+            sync(folder.path.parent)
         held = FileLock(folder.lock).acquire(timeout=2)
     except Timeout:
         raise QuadwalkError(f"{folder.model} is being served already") from None
