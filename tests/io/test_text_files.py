@@ -9,6 +9,7 @@ import sys
 import threading
 import zipfile
 
+import pandas as pd
 import pytest
 
 from quadwalk import io
@@ -160,3 +161,17 @@ def test_a_pipe_is_read(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     threading.Thread(target=pipe.write_bytes, args=[CLEAN.encode()], daemon=True).start()
     assert io.read_events(pipe).rows() == EVENTS
+
+
+@pytest.mark.parametrize("index", [False, True])
+@pytest.mark.parametrize("width", [2, 3, 4])
+@pytest.mark.parametrize("user", [1, "ada"])
+def test_pandas_column_numbers_are_no_event(rows, user, width, index):
+    frame = pd.DataFrame([[user, 7, 4, 1_700_000_000], [user, 8, 5, 1_700_000_009]]).iloc[:, :width]
+    assert rows(frame.to_csv(index=index)) == rows(frame.to_csv(index=False, header=False))
+
+
+def test_a_first_event_may_look_like_column_numbers(rows, refusal):
+    assert rows("0,1\n0,2\n1,1\n") == [("0", "1"), ("0", "2"), ("1", "1")]
+    assert rows("0,1\n5,2\n", no_header=True) == [("0", "1"), ("5", "2")]
+    assert "line 3" in refusal(rows, "0,1,2\n5,2,4\n5,3,inf\n", rating=3)

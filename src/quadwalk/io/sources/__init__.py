@@ -10,6 +10,7 @@ import polars as pl
 from quadwalk.errors import QuadwalkError
 from quadwalk.io.options import ReadOptions
 from quadwalk.io.sources import content, database, delimited, frames, jsonlines, workbook
+from quadwalk.io.sources.header import without_numbering
 from quadwalk.io.table import Table, shorten
 
 
@@ -21,7 +22,8 @@ def open_table(source: Any, options: ReadOptions, holding: str = "events") -> Ta
     if re.match(r"[\w+:]{2,}:/", name):
         return database.open_url(name, options, holding)
     try:
-        return _open_file(Path(name).expanduser(), name, options, holding)
+        table = _open_file(Path(name).expanduser(), name, options, holding)
+        return table if options.no_header else without_numbering(table)
     except OSError as error:
         raise QuadwalkError(f"cannot read {name}: {error.strerror or error}") from error
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:

@@ -3,13 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from quadwalk.io.names import is_known, key
 from quadwalk.io.options import ReadOptions
-from quadwalk.io.table import check_size, counted
+from quadwalk.io.table import Table, check_size, counted
 from quadwalk.progress import log
 
 SAMPLE_ROWS = 100  # the header must be among this many first rows
@@ -88,6 +88,23 @@ def column_names(header: Row, width: int, name: str) -> list[str]:
             wanted = f"{wanted} ({place + 1})"
         names[wanted] = None
     return list(names)
+
+
+def without_numbering(table: Table) -> Table:
+    """The table below the 0,1,2 that pandas writes over nameless columns, less its index."""
+    if table.has_header or len(table.frame) < 2:
+        return table
+    top, below = table.frame.head(2).cast(pl.String).rows()
+    has_index = not top[0]
+    numbers = [str(number) for number in range(len(top) - has_index)]
+    if len(numbers) < 2 or list(top[has_index:]) != numbers:
+        return table
+    if below[0] == "0" and not has_index and len(numbers) < 4:  # the first events of user 0
+        return table
+    log.info("Left out the row that numbers the columns of %s", table.name)
+    frame = table.frame[1:, int(has_index) :]
+    frame.columns = column_names([], frame.width, table.name)
+    return replace(table, frame=frame, place=lambda row: table.place(row + 1))
 
 
 def without_total(frame: pl.DataFrame, name: str) -> pl.DataFrame:
