@@ -8,7 +8,7 @@ import polars as pl
 
 from quadwalk.data import DETAILS
 from quadwalk.kernels.events import PURCHASE, merge_events, order_pairs
-from quadwalk.kernels.sparse import Sparse, gather_rows, offsets
+from quadwalk.kernels.sparse import Sparse, gather_rows, kept_offsets, offsets
 from quadwalk.kernels.threads import in_parallel
 
 # Each detail's array type, and what stands for it in an event that lacks it.
@@ -77,7 +77,7 @@ class Events(NamedTuple):
             indptr, item, order = _sort_many(users, items, ties, height)
 
         def arrange(name: str) -> np.ndarray:
-            return details[name][order] if name in details else _ABSENT[name]
+            return details[name].take(order) if name in details else _ABSENT[name]
 
         each = in_parallel if len(order) > 100_000 else map
         return Events(indptr, item, *each(arrange, list(BLANKS)))
@@ -108,7 +108,7 @@ class Events(NamedTuple):
         return self._pick(*gather_rows(self.indptr, users))
 
     def where(self, keep: np.ndarray) -> "Events":
-        return self._pick(offsets(keep)[self.indptr], keep)
+        return self._pick(kept_offsets(self.indptr, keep), keep)
 
     def to_table(self) -> pl.DataFrame:
         """The events as `Data.codes` holds them."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -77,7 +77,7 @@ class Graph:
         """Apply `work` to everyone's histories, a block of users at a time."""
         return in_parallel(
             lambda span: work(self.events.between(*span).histories(self.size)),
-            spans(self.events.height, 4096),
+            spans(self.events.height, max(4096, self.size // 16)),
         )
 
     @cached_property
@@ -92,19 +92,34 @@ class Graph:
         blocks = self.each_block(lambda block: weigh(block).values)
         return self.links._replace(values=np.concatenate(list(blocks)))
 
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        """How many edges each user has."""
+        return np.concatenate(list(self.each_block(lambda block: block.links.lengths)))
+
     def census(self) -> Census:
-        ratings, times = self.events.rating, self.events.time
-        if len(ratings):
-            ratings = np.concatenate(list(self.each_block(lambda block: block.rating)))
-        scale, rated = RatingScale.of(ratings), Sparse.empty(0, self.size)
-        if scale:
-            rated = self.links._replace(values=ratings - scale.mean).where(~np.isnan(ratings))
+        scale, times = None, self.events.time
+        if len(self.events.rating):
+            scale = RatingScale.of(
+                np.concatenate(list(self.each_block(lambda block: block.rating)))
+            )
+
+        def count(block: Histories) -> np.ndarray:
+            counts = np.zeros((3, self.size))
+            counts[0] = block.links.column_counts()
+            if scale:
+                rated = block.rated
+                counts[1] = rated.column_counts()
+                counts[2] = rated.column_sums() - scale.mean * counts[1]
+            return counts
+
+        degree, raters, excess = reduce(np.add, self.each_block(count))
         return Census(
-            degree=self.links.column_counts(),
-            users=int(np.count_nonzero(self.links.lengths)),
+            degree=degree.astype(np.int64),
+            users=int(np.count_nonzero(self.lengths)),
             scale=scale,
-            raters=rated.column_counts(),
-            excess=rated.column_sums(),
+            raters=raters,
+            excess=excess,
             first=float(times.min(initial=np.inf)),
             last=float(times.max(initial=-np.inf)),
         )

@@ -8,9 +8,11 @@ from typing import Any, TypeVar, cast
 
 import numba
 import xxhash
-from numba.core import event
+from llvmlite import ir
+from numba.core import cgutils, event
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
+from numba.extending import intrinsic
 
 from quadwalk.progress import log
 
@@ -49,6 +51,23 @@ def kernel(function: F) -> F:
 def vector_kernel(function: F) -> F:
     """A kernel whose sums may be regrouped for SIMD, in the same way on every call."""
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+def _prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """In a kernel: start reading `array.flat[index]` into the cache. Any index is harmless."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        hints = [cgutils.int32_t(value) for value in (0, 3, 1)]  # to read, to keep, data
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in (address, *hints)])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [address, *hints])
+
+    return numba.void(array, numba.int64), emit
+
+
+prefetch: Callable[[Any, Any], None] = cast(Any, intrinsic(_prefetch))
 
 
 @cache

@@ -6,7 +6,7 @@ import numpy as np
 
 from quadwalk.kernels.compiler import kernel
 from quadwalk.kernels.product import append_row
-from quadwalk.kernels.selection import NOTHING, Tally, collect, select, spread
+from quadwalk.kernels.selection import NOTHING, Tally, harvest, select, spread
 from quadwalk.kernels.sparse import Sparse
 
 
@@ -42,7 +42,7 @@ def nominate(
         for place in range(held):
             sums[items[user, place]] = 0
         shut = banned.indices[banned.indptr[user] : banned.indptr[user + 1]]
-        kept = select(tally, collect(tally, reached, ones, shut), size - held)
+        kept = harvest(tally, reached, ones, shut, size - held)
         for place in range(kept):
             items[user, held + place] = cells[place]
         sizes[user] = held + kept
@@ -83,7 +83,7 @@ def nearest_users(
         first, stop = start.indptr[user], start.indptr[user + 1]
         own = start.indices[first:stop]
         reached = spread(own, start.values[first:stop], holders, tally, NOTHING)
-        found = select(tally, collect(tally, reached, gate, own[:0]), k)
+        found = harvest(tally, reached, gate, own[:0], k)
         for item in own:
             marks[item] = True
         kept, best = NOTHING, np.float32(0)

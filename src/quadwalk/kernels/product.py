@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from quadwalk.kernels.compiler import kernel
-from quadwalk.kernels.selection import NOTHING, Tally, collect, select, spread, tally_for
+from quadwalk.kernels.selection import NOTHING, Tally, harvest, spread, tally_for
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import in_parallel, scratch, spans
 from quadwalk.progress import track
@@ -88,7 +88,7 @@ def _multiply(
         reached = spread(left.indices[start:stop], left.values[start:stop], right, tally, NOTHING)
         reached = spread(own, whole, plus, tally, reached)
         shut = banned.indices[banned.indptr[row] : banned.indptr[row + 1]]
-        append_row(tally, select(tally, collect(tally, reached, gate, shut), k), out, row - first)
+        append_row(tally, harvest(tally, reached, gate, shut, k), out, row - first)
 
 
 def paired_dots(rows: Sparse, table: Sparse, pairs: Sparse) -> np.ndarray:

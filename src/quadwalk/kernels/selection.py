@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from quadwalk.kernels.compiler import kernel
-from quadwalk.kernels.sparse import Sparse
+from quadwalk.kernels.sparse import Sparse, fetch
 from quadwalk.kernels.threads import scratch
 
 u32, u64 = np.uint32, np.uint64
@@ -16,7 +16,8 @@ _BANDS = 1 << 14
 _LOW = u64(0xFFFFFFFF)
 # Added to every weight, so that a cell once reached is never zero.
 _TRACE = np.float32(1e-30)
-_LARGEST = np.float32(3e38)
+_SMALLEST, _LARGEST = np.float32(1e-44), np.float32(3e38)
+_SCOUTS = 8
 # Numba compiles a callee anew for a literal argument, but not for this zero.
 NOTHING: Any = np.int64(0)
 
@@ -54,6 +55,10 @@ def spread(
     count, room = u64(reached), u64(len(sums))
     for place in range(len(sources)):
         source, weight = sources[place], weights[place]
+        if weight == 0:
+            continue
+        ahead = sources[min(place + 1, len(sources) - 1)]
+        fetch(indices, values, indptr[ahead], indptr[ahead + 1])
         for entry in range(u64(indptr[source]), u64(indptr[source + 1])):
             cell = indices[entry]
             before = sums[cell]
@@ -62,22 +67,6 @@ def spread(
             count += u64(before == 0)
             sums[cell] = before + (weight * values[entry] + _TRACE)
     return int(np.int64(min(count, room)))
-
-
-@kernel
-def collect(tally: Tally, reached: int, gate: np.ndarray, banned: np.ndarray) -> int:
-    """Empty the sums into `scores`, times `gate`; return how many positive ones remain."""
-    sums, cells, scores = tally.sums, tally.cells, tally.scores
-    for cell in banned:
-        sums[cell] = 0
-    kept = u64(0)
-    for place in range(u64(reached)):
-        cell = cells[place]
-        score = sums[cell] * gate[cell]
-        sums[cell] = 0
-        cells[kept], scores[kept] = cell, min(score, _LARGEST)
-        kept += u64(score > 0)
-    return int(np.int64(kept))
 
 
 @kernel
@@ -134,3 +123,26 @@ def select(tally: Tally, count: int, k: int) -> int:
     for place in range(k):
         cells[place], bits[place] = keys[place] & _LOW, _LOW - (keys[place] >> u64(32))
     return k
+
+
+@kernel
+def harvest(tally: Tally, reached: int, gate: np.ndarray, banned: np.ndarray, k: int) -> int:
+    """Empty the sums, and `select` among the positive ones, each multiplied by its gate."""
+    sums, cells, scores = tally.sums, tally.cells, tally.scores
+    for cell in banned:
+        sums[cell] = 0
+    # The k-th best of the first few cells is a bar that most of the others fail at a glance.
+    start, stop = NOTHING, _SCOUTS * k if reached > 3 * _SCOUTS * k else reached
+    kept, bar = NOTHING, _SMALLEST
+    while start < reached:
+        count = u64(kept)
+        for place in range(u64(start), u64(stop)):
+            cell = cells[place]
+            score = sums[cell] * gate[cell]
+            sums[cell] = 0
+            cells[count], scores[count] = cell, min(score, _LARGEST)
+            count += u64(score >= bar)
+        kept = select(tally, NOTHING + np.int64(count), k)
+        bar = scores[k - 1] if 0 < k == kept else bar
+        start, stop = stop, reached
+    return kept

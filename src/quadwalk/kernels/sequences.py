@@ -4,8 +4,8 @@ import numpy as np
 
 from quadwalk.kernels.compiler import kernel
 from quadwalk.kernels.product import append_row, build_rows
-from quadwalk.kernels.selection import NOTHING, Tally, collect, select, sort_keys
-from quadwalk.kernels.sparse import Sparse
+from quadwalk.kernels.selection import NOTHING, Tally, harvest, sort_keys
+from quadwalk.kernels.sparse import Sparse, fetch
 
 u64 = np.uint64
 
@@ -80,6 +80,9 @@ def _nearby(
     for item in range(first, first + len(out.indptr) - 1):
         reached, itself[0] = NOTHING, item
         for visit in range(visits.indptr[item], visits.indptr[item + 1]):
+            ahead = min(visit + 4, len(visits.indices) - 1)
+            soon = indptr[visits.indices[ahead]] + int(visits.values[ahead])
+            fetch(items, steps, soon - reach, soon + reach + 16)
             start, stop = indptr[visits.indices[visit]], indptr[visits.indices[visit] + 1]
             here = start + int(visits.values[visit])
             for near in range(u64(max(start, here - reach)), u64(min(stop, here + reach + 1))):
@@ -87,7 +90,7 @@ def _nearby(
                 cells[u64(reached)] = other
                 reached += (sums[other] == 0) & (weight > 0)
                 sums[other] += weight
-        kept = select(tally, collect(tally, reached, gate, itself), k)
+        kept = harvest(tally, reached, gate, itself, k)
         append_row(tally, kept, out, item - first)
 
 
@@ -128,7 +131,10 @@ def like_sessions(
                 sums[other] = (
                     before + weight * closeness[np.uint32(abs(places[visit] - anchors[other]))]
                 )
-        found = select(tally, collect(tally, reached, ones, cells[:0]), k)
+        found = harvest(tally, reached, ones, cells[:0], k)
+        for rank in range(found):
+            here = indptr[cells[rank]] + int(anchors[cells[rank]])
+            fetch(items, steps, here - reach, here + reach + 16)
         for rank in range(found):
             # The best match may be the user's own stored history, so the next sets the scale.
             likeness, other = (

@@ -5,11 +5,12 @@
 
 import numpy as np
 
-from quadwalk.kernels.compiler import kernel, vector_kernel
+from quadwalk.kernels.compiler import kernel, prefetch, vector_kernel
 from quadwalk.kernels.pools import Pool
-from quadwalk.kernels.sparse import Sparse
+from quadwalk.kernels.sparse import Sparse, fetch
 
 u64 = np.uint64
+MOST_STARTS = 5
 
 
 @vector_kernel
@@ -44,12 +45,13 @@ def along_table(
     (indptr, indices, values, _), (items, sizes) = table, pool
     # Slot 0 takes whatever is not a candidate, which spares the inner loop a branch.
     landed = np.zeros(items.shape[1] + 1, np.float32)
-    sent = landed[1:]
+    sent, last = landed[1:], len(links.indices) - 1
     for user in range(len(sizes)):
         for place in range(sizes[user]):
             slots[items[user, place]] = place + 1
         for entry in range(links.indptr[user], links.indptr[user + 1]):
-            source = links.indices[entry]
+            source, ahead = links.indices[entry], links.indices[min(entry + 1, last)]
+            fetch(indices, values, indptr[ahead], indptr[ahead + 1])
             for place in range(len(sent)):
                 sent[place] = 0
             for step in range(u64(indptr[source]), u64(indptr[source + 1])):
@@ -111,6 +113,9 @@ def along_factors(
                 other[factor] += other_weight * factors[row, factor]
         for place in range(items.shape[1]):
             row, total, other_total = rows[items[user, place]], np.float32(0), np.float32(0)
+            ahead = rows[items[user, min(place + 2, items.shape[1] - 1)]]
+            for factor in range(0, rank, 16):
+                prefetch(factors, ahead * rank + factor)
             for band in range(count):
                 for factor in range(u64(bands[band]), u64(bands[band + 1])):
                     total += one[factor] * factors[row, factor]
@@ -127,29 +132,37 @@ def through_categories(
     the history covers, then its strongest single one."""
     (indptr, names, weights, width), (items, sizes) = categories, pool
     count = starts.shape[1]
-    profile = np.zeros((width, count), np.float32)
+    profile = np.zeros((width, MOST_STARTS), np.float32)
     for user in range(len(sizes)):
         history = range(links.indptr[user], links.indptr[user + 1])
         for entry in history:
-            for link in range(indptr[links.indices[entry]], indptr[links.indices[entry] + 1]):
-                for start in range(count):
-                    profile[names[link], start] += starts[entry, start] * weights[link]
-        for place in range(sizes[user]):
-            covered, strongest = 0.0, 0.0
-            for link in range(indptr[items[user, place]], indptr[items[user, place] + 1]):
+            for link in range(
+                u64(indptr[links.indices[entry]]), u64(indptr[links.indices[entry] + 1])
+            ):
                 name, weight = names[link], weights[link]
-                if profile[name, 0] > 0:
-                    for start in range(count):
-                        out[user, first + start, place] += profile[name, start] * weight
-                    covered += weight * weight
-                    strongest = max(strongest, profile[name, 0] * weight)
-            out[user, first + count, place], out[user, first + count + 1, place] = (
-                covered,
-                strongest,
-            )
+                for start in range(u64(count)):
+                    profile[name, start] += starts[entry, start] * weight
+        for place in range(sizes[user]):
+            item, ahead = items[user, place], items[user, min(place + 4, sizes[user] - 1)]
+            fetch(names, weights, indptr[ahead], indptr[ahead + 1])
+            # Sums that are named one by one stay in registers.
+            a = b = c = d = e = covered = strongest = np.float32(0)
+            for link in range(u64(indptr[item]), u64(indptr[item + 1])):
+                name, weight = names[link], weights[link]
+                even = profile[name, 0] * weight
+                a, b, c = a + even, b + profile[name, 1] * weight, c + profile[name, 2] * weight
+                d, e = d + profile[name, 3] * weight, e + profile[name, 4] * weight
+                covered += np.float32(even > 0) * weight * weight
+                strongest = max(strongest, even)
+            for start in range(count):
+                out[user, first + start, place] = (a, b, c, d, e)[start]
+            out[user, first + count, place] = covered
+            out[user, first + count + 1, place] = strongest
         for entry in history:
-            for link in range(indptr[links.indices[entry]], indptr[links.indices[entry] + 1]):
-                for start in range(count):
+            for link in range(
+                u64(indptr[links.indices[entry]]), u64(indptr[links.indices[entry] + 1])
+            ):
+                for start in range(MOST_STARTS):
                     profile[names[link], start] = 0
 
 

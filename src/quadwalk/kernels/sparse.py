@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from quadwalk.kernels.compiler import kernel
+from quadwalk.kernels.compiler import kernel, prefetch
 
 
 def offsets(lengths: np.ndarray) -> np.ndarray:
@@ -13,6 +13,11 @@ def offsets(lengths: np.ndarray) -> np.ndarray:
     indptr = np.zeros(len(lengths) + 1, np.int64)
     lengths.cumsum(out=indptr[1:])
     return indptr
+
+
+def kept_offsets(indptr: np.ndarray, keep: np.ndarray) -> np.ndarray:
+    """The rows' offsets once only the entries marked in `keep` are left."""
+    return indptr - np.flatnonzero(~keep).searchsorted(indptr)
 
 
 def gather_rows(indptr: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -75,20 +80,34 @@ class Sparse(NamedTuple):
         return np.arange(len(self.indices)) - self.indptr[:-1].repeat(self.lengths)
 
     def row_sums(self) -> np.ndarray:
-        return np.bincount(self.rows, self.values, self.height)
+        sums = np.zeros(self.height)
+        _sum_rows(self.indptr, self.values, sums)
+        return sums
 
     def column_sums(self) -> np.ndarray:
-        return np.bincount(self.indices, self.values, self.width)
+        sums = np.zeros(self.width)
+        _sum_columns(self.indices, self.values, sums)
+        return sums
 
     def column_counts(self) -> np.ndarray:
-        return np.bincount(self.indices, minlength=self.width)
+        cursors = np.zeros(self.width + 2, np.int64)
+        count_ahead(self.indices, cursors)
+        return np.diff(cursors[1:])
+
+    def placed(self) -> "Sparse":
+        """The same entries, valued by their `places`."""
+        places = np.empty_like(self.values)
+        _number_rows(self.indptr, places)
+        return self._replace(values=places)
 
     def weighted(self, values: np.ndarray | float) -> "Sparse":
         """The same entries with other values."""
         return self._replace(values=np.full(len(self.indices), values, np.float32))
 
     def scaled(self, by_row: np.ndarray) -> "Sparse":
-        return self._replace(values=self.values * by_row.astype(np.float32).repeat(self.lengths))
+        values = by_row.astype(np.float32).repeat(self.lengths)
+        values *= self.values
+        return self._replace(values=values)
 
     def shares(self) -> "Sparse":
         """Each row scaled to sum to one."""
@@ -102,7 +121,8 @@ class Sparse(NamedTuple):
         """Only the entries marked in `keep`."""
         if keep.all():
             return self
-        return Sparse(offsets(keep)[self.indptr], self.indices[keep], self.values[keep], self.width)
+        indptr = kept_offsets(self.indptr, keep)
+        return Sparse(indptr, self.indices[keep], self.values[keep], self.width)
 
     def plus(self, other: "Sparse") -> "Sparse":
         """Each row followed by the same row of `other`; a product adds up repeated columns."""
@@ -121,6 +141,34 @@ class Sparse(NamedTuple):
 
         parts = self.values, self.indices.view(np.int32), self.indptr.astype(np.int32)
         return csr_array(parts, shape=(self.height, self.width))
+
+
+@kernel
+def _sum_rows(indptr: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
+    for row in range(len(sums)):
+        for value in values[indptr[row] : indptr[row + 1]]:
+            sums[row] += value
+
+
+@kernel
+def _sum_columns(indices: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
+    for entry in range(len(indices)):
+        sums[indices[entry]] += values[entry]
+
+
+@kernel
+def _number_rows(indptr: np.ndarray, places: np.ndarray) -> None:
+    for row in range(len(indptr) - 1):
+        for entry in range(indptr[row], indptr[row + 1]):
+            places[entry] = entry - indptr[row]
+
+
+@kernel
+def fetch(indices: np.ndarray, values: np.ndarray, start: int, stop: int) -> None:
+    """Rows lie far apart in memory, so start reading the next while one is being worked on."""
+    for entry in range(start, min(stop, start + 256), 16):
+        prefetch(indices, entry)
+        prefetch(values, entry)
 
 
 @kernel

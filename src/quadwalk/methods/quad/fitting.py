@@ -1,6 +1,7 @@
 """Fitting `quad`: try the routes on a hold-out, learn their blend, build them on everything."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from quadwalk.graph import Graph
 from quadwalk.kernels.threads import alongside
 from quadwalk.methods.base import Tables
 from quadwalk.methods.quad.blend import Blend, typical_scales
-from quadwalk.methods.quad.ground import Ground, traits_of
+from quadwalk.methods.quad.ground import Ground, count_events, traits_of
 from quadwalk.methods.quad.holdout import choose_holdout, rounds
 from quadwalk.methods.quad.lessons import LIST_LENGTH, Batch, lessons_and_exam, ndcg
 from quadwalk.methods.quad.routes import ROUTES
@@ -20,8 +21,7 @@ from quadwalk.methods.quad.training import train, typical
 from quadwalk.methods.ratings import fit_ratings
 from quadwalk.progress import log
 
-_ENOUGH_LESSONS = 300
-_ESSENTIAL = {"users", "popularity"}
+_ENOUGH_LESSONS, _NEARLY_ALL = 300, 0.997
 
 
 def fit_quad(
@@ -31,36 +31,42 @@ def fit_quad(
     if holdout in {"last", "date"} and not traits.timed:
         raise QuadwalkError(f"holdout={holdout} needs times that order the users' events")
     holdout = choose_holdout(graph, traits) if holdout == "auto" else holdout
-    ground = lay(graph, traits)
-    names = [
-        name
-        for name, route in ROUTES.items()
-        if route.suits(ground, holdout) and name not in without
-    ]
+    pending = list(rounds(graph, holdout))
+    # On large data the hold-out is a trifle, and the routes built without it serve as they are.
+    trifling = bool(pending) and count_events(pending[0].graph) > _NEARLY_ALL * count_events(graph)
 
+    names: list[str] = []
     lessons: list[Batch] = []
     exam: list[Batch] = []
-    for round_ in rounds(graph, holdout):
-        trial = lay(round_.graph, traits)
-        survey = Survey.build(trial, names)
-        for cut in round_.cuts:
-            learned_from, scored_on = lessons_and_exam(survey, cut)
+
+    def build(ground: Ground) -> Survey:
+        if not names:
+            suited = (name for name, route in ROUTES.items() if route.suits(ground, holdout))
+            names.extend(name for name in suited if name not in without)
+        return Survey.build(ground, names)
+
+    trial = None
+    while pending:
+        cuts = pending[0].cuts
+        trial = build(lay(pending.pop(0).graph, traits))  # frees the copy of the events early
+        for cut in cuts:
+            learned_from, scored_on = lessons_and_exam(trial, cut)
             lessons, exam = lessons + learned_from, exam + scored_on
-        ground.earlier = survey.tables
+
+    def build_final() -> Survey:
+        if trial and trifling:
+            return replace(trial, catalogue=graph.catalogue)
+        return build(replace(lay(graph, traits), earlier=trial.tables if trial else {}))
 
     enough = sum(len(batch.sizes) for batch in lessons) >= _ENOUGH_LESSONS
-    if enough:
-        with alongside(_learn(survey, lessons)) as learning:
-            final, ratings = Survey.build(ground, names), fit_ratings(graph)
+    if trial and enough:
+        with alongside(_learn(trial.trust, lessons)) as learning:
+            ratings, final = fit_ratings(graph), build_final()
             blend = learning()
     else:
         log.info("There is too little data to learn from, so the routes get fixed weights.")
-        final, ratings = Survey.build(ground, names), fit_ratings(graph)
-        histories = graph.histories(np.argsort(ground.lots)[:256])
-        query = final.prepare(histories, graph.catalogue.banned(histories))
-        blend = Blend.fixed(
-            typical_scales([final.measure(query, final.candidates(query))]), final.trust
-        )
+        ratings, final = fit_ratings(graph), build_final()
+        blend = _fixed_blend(final, graph)
     for batch in exam:
         blend.squash(batch.signals)
     facts = {
@@ -75,9 +81,17 @@ def fit_quad(
     return final.tables | blend._asdict() | ratings, facts
 
 
-def _learn(survey: Survey, lessons: list[Batch]) -> Iterator[Blend]:
+def _fixed_blend(survey: Survey, graph: Graph) -> Blend:
+    histories = graph.histories(np.argsort(graph.user_hashes)[:256])
+    query = survey.prepare(histories, graph.catalogue.banned(histories))
+    return Blend.fixed(
+        typical_scales([survey.measure(query, survey.candidates(query))]), survey.trust
+    )
+
+
+def _learn(trust: np.ndarray, lessons: list[Batch]) -> Iterator[Blend]:
     some = typical(lessons)
-    start = Blend.fixed(typical_scales([batch.signals for batch in some]), survey.trust)
+    start = Blend.fixed(typical_scales([batch.signals for batch in some]), trust)
     for batch in lessons:
         start.squash(batch.signals)
     yield from train(start, lessons)

@@ -14,6 +14,12 @@ from quadwalk.progress import log
 
 # A crawler has touched most of the catalogue, and many times as much as people do.
 _CRAWLED_SHARE, _CRAWLER_FACTOR = 2 / 3, 10
+# A flooder, such as a page in a reload loop, does the same with the events.
+_FLOODED_SHARE, _FLOODER_FACTOR = 0.05, 50
+_USER_COST = 25  # in a sample, a user takes as much room as at least this many events
+_GLANCE = 2_000_000  # events that tell what kind of data this is
+_BASKET = 4  # items at one time, on average
+FRESH_SHARES = [0.04, 0.2]
 
 
 def standing(histories: Histories) -> np.ndarray:
@@ -35,32 +41,45 @@ def _without_refunded(graph: Graph) -> Graph:
 
 
 def cleaned(graph: Graph) -> Graph:
-    """The graph without refunded purchases and without crawlers, who would sway everyone."""
+    """The graph without refunded purchases and without robots, who would sway everyone."""
     graph = graph.changed(_without_refunded)
-    lengths, touched = graph.links.lengths, np.count_nonzero(graph.catalogue.degree)
+    lengths, touched = graph.lengths, np.count_nonzero(graph.catalogue.degree)
     longest = max(_CRAWLED_SHARE * touched, _CRAWLER_FACTOR * np.median(lengths[lengths > 0]))
-    crawlers = graph.summed(lambda part: np.count_nonzero(part.links.lengths > longest))
-    if not crawlers:
+    counts, events = np.diff(graph.events.indptr), count_events(graph)
+    busiest = max(_FLOODED_SHARE * events, _FLOODER_FACTOR * np.median(counts[counts > 0]))
+
+    def robots(part: Graph) -> np.ndarray:
+        return (part.lengths > longest) | (np.diff(part.events.indptr) > busiest)
+
+    found = graph.summed(lambda part: np.count_nonzero(robots(part)))
+    if not found:
         return graph
-    log.info(f"Not learning from {crawlers:,} of the users: they touched nearly every item.")
+    log.info(f"Not learning from {found:,} of the users: they are far too active to be people.")
     return graph.changed(
-        lambda part: part.where((part.links.lengths <= longest).repeat(np.diff(part.events.indptr)))
+        lambda part: part.where((~robots(part)).repeat(np.diff(part.events.indptr)))
     )
 
 
-def traits_of(graph: Graph) -> Traits:
-    def count(histories: Histories) -> tuple[int, ...]:
-        links, time = histories.links, histories.time
-        # Times matter where they put a user's items in some order.
-        differs = time[links.indptr[:-1].repeat(links.lengths)] != time
-        ordered = np.bincount(links.rows, differs & np.isfinite(time), links.height) > 0
-        return int(ordered.sum()), int((links.lengths > 1).sum()), int((links.values != 1).sum())
+def count_events(graph: Graph) -> int:
+    return graph.summed(lambda part: len(part.events.item))
 
-    ordered, users, uneven = np.sum(list(graph.each_block(count)), axis=0)
+
+def traits_of(graph: Graph) -> Traits:
+    lots = scatter(graph.user_hashes)
+    histories = graph.histories(
+        np.flatnonzero(lots <= max(_GLANCE / len(graph.events.item), lots.min()))
+    )
+    links, _, steps = trim(histories, timed=True)
+    visits = steps[links.indptr[1:][links.lengths > 0] - 1] + 1
+    # Times matter if most events have one, and they put a fair share of histories in some order.
+    stamped = np.isfinite(histories.time).sum() > len(histories.time) / 2
+    timed = stamped and np.sum(visits > 1) > np.sum(links.lengths > 1) / 4
     scale = graph.catalogue.scale
-    stamped = np.isfinite(graph.events.time).sum()
-    timed = ordered > users / 4 and stamped > len(graph.events.item) / 2
-    return Traits(timed=bool(timed), graded=bool(uneven or (scale and scale.spread)))
+    return Traits(
+        timed=bool(timed),
+        graded=bool((links.values != 1).any() or (scale and scale.spread)),
+        baskets=bool(timed and len(steps) > _BASKET * visits.sum()),
+    )
 
 
 def steps_of(graph: Graph, traits: Traits) -> Sparse:
@@ -119,11 +138,11 @@ class Ground:
     @cached_property
     def visits(self) -> Sparse:
         """Items by users, valued by the item's place in the user's row."""
-        return self.steps.weighted(self.steps.places).transposed()
+        return self.steps.placed().transposed()
 
     def sample(self, events: int) -> Sparse:
         """The rows of `steps` of as many users as hold about this many events."""
-        share = events / max(len(self.steps.indices), 1)
+        share = events / max(len(self.steps.indices), _USER_COST * self.steps.height, 1)
         return self.steps.take(np.flatnonzero((self.lots < share) & (self.steps.lengths > 0)))
 
     def rows_for_popular(self, most: int) -> np.ndarray:
@@ -132,9 +151,6 @@ class Ground:
         rows = np.zeros(self.catalogue.size, np.uint32)
         rows[chosen] = np.arange(1, len(chosen) + 1)
         return rows
-
-
-FRESH_SHARES = [0.04, 0.2]
 
 
 def latest_dates(times: np.ndarray, shares: list[float]) -> list[float]:

@@ -57,7 +57,7 @@ def lessons_and_exam(survey: Survey, cut: Cut) -> tuple[list[Batch], list[Batch]
         truth = cut.after.take(groups[number]).histories(size).links
         truth = truth.where(~_among(truth.rows, truth.indices, banned))
         batch = _batch(survey, _cut_short(histories, survey) if brief else histories, banned, truth)
-        return batch.only(batch.hits.any(axis=1) if number % _EXAM_EVERY else batch.wanted > 0)
+        return batch.only((batch.hits.sum(axis=1) if number % _EXAM_EVERY else batch.wanted) > 0)
 
     lessons: list[Batch] = []
     exam: list[Batch] = []

@@ -20,7 +20,7 @@ from quadwalk.methods.quad.kinship import LARGEST, kindred, kinship_parts
 from quadwalk.methods.quad.routes import ROUTES, Standing
 from quadwalk.methods.quad.routes.base import add
 from quadwalk.methods.quad.starts import CONTEXT, Query, Traits
-from quadwalk.methods.quad.survey import POOL_SIZE, Survey
+from quadwalk.methods.quad.survey import Survey
 from quadwalk.methods.ratings import RATING_SHAPES, predict_ratings
 
 _BLOCK_USERS = 64  # their signals stay in the cache
@@ -110,7 +110,7 @@ class Quad(Recommender[QuadSettings]):
         def fill(first: int, tally: Tally, block: Sparse) -> None:
             best_of_pool(pool, chances, gate, k, tally, block)
 
-        best = build_rows(fill, histories.height, len(gate), min(k, POOL_SIZE), 0)
+        best = build_rows(fill, histories.height, len(gate), min(k, chances.shape[1]), 0)
         if len(best.indices) == k * best.height:
             return best
         start = query.start("lately").shares()

@@ -23,6 +23,7 @@ class Traits(NamedTuple):
 
     timed: bool
     graded: bool  # it has ratings, or strengths that differ
+    baskets: bool  # many items come at one time, so their order says little
 
     @property
     def starts(self) -> list[str]:

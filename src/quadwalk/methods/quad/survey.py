@@ -16,7 +16,7 @@ from quadwalk.methods.quad.routes import ROUTES, Route
 from quadwalk.methods.quad.starts import CONTEXT, Query, Traits, prepare
 from quadwalk.progress import track
 
-POOL_SIZE = 160
+_POOL_SIZE, _BASKET_POOL_SIZE = 192, 288  # a basket could hold many more things than one choice
 
 
 @dataclass(frozen=True)
@@ -65,18 +65,19 @@ class Survey:
 
     def candidates(self, query: Query) -> Pool:
         """Each nomination takes its share of the pool, and any that those before it left."""
-        pool, tally = Pool.empty(query.links.height, POOL_SIZE), tally_for(self.catalogue.size)
+        places = _BASKET_POOL_SIZE if self.traits.baskets else _POOL_SIZE
+        pool, tally = Pool.empty(query.links.height, places), tally_for(self.catalogue.size)
         nominations = [each for route in self.routes.values() for each in route.nominate(query)]
         shares = list(accumulate(each.weight for each in nominations))
         for (start, table, _), share in zip(nominations, shares, strict=True):
-            size = round(POOL_SIZE * share / shares[-1])
+            size = round(places * share / shares[-1])
             nominate(start, table, query.banned, self.everything, size, tally, pool)
         pool.sizes[query.links.lengths == 0] = 0
         return pool
 
     def measure(self, query: Query, pool: Pool) -> np.ndarray:
         """Users by signals by places."""
-        signals = np.zeros((len(pool.sizes), len(self.trust), POOL_SIZE), np.float32)
+        signals = np.zeros((len(pool.sizes), len(self.trust), pool.items.shape[1]), np.float32)
         signals[:, : len(CONTEXT)] = query.context[:, :, None]
         for name, route in self.routes.items():
             route.measure(query, pool, signals, self.rows[name].start)

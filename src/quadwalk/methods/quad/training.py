@@ -10,6 +10,7 @@ from quadwalk.methods.quad.lessons import Batch
 UNITS = 48
 _BRIEF_WEIGHT = 0.2
 _PASSES, _MOST_USERS_SEEN, _LEAST_STEPS = 10, 80_000, 60
+_MOST_HITS_SEEN = 300_000
 _RATE, _DECAY, _WARM_UP = 0.015, 0.1, 20
 
 f32 = np.float32
@@ -42,7 +43,9 @@ def train(start: Blend, lessons: list[Batch]) -> Iterator[Blend]:
         return Blend(start.scales, weights, state[:, -2] - weights @ mean, state[:, -1].copy())
 
     users = sum(len(batch.sizes) for batch in lessons)
-    steps = max(_LEAST_STEPS, round(len(lessons) * min(_PASSES, _MOST_USERS_SEEN / users)))
+    hits = sum(int(batch.hits.sum()) for batch in lessons)
+    passes = min(_PASSES, _MOST_USERS_SEEN / users, _MOST_HITS_SEEN / hits)
+    steps = max(_LEAST_STEPS, round(len(lessons) * passes))
     order = np.concatenate(
         [random.permutation(len(lessons)) for _ in range(steps // len(lessons) + 1)]
     )

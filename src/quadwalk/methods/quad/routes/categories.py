@@ -44,7 +44,7 @@ class ThroughCategories(Route):
         rarity = np.log1p(categories.height / members).astype(np.float32)
         own = _unit_rows(categories.weighted(rarity[categories.indices]))
         company = product(
-            tables.get("around", tables["users"]).shares(),
+            tables["around" if "around" in tables else "users"].shares(),
             own,
             _LEADING_CATEGORIES,
             plus=own.weighted(_OWN_SHARE * own.values),

@@ -15,7 +15,7 @@ from quadwalk.methods.quad.starts import Query
 from quadwalk.methods.walk import inverse_power
 
 MOST_ITEMS, MOST_EVENTS, MOST_FACTORS = 65_536, 5_000_000, 256
-_DAMPING = 0.3
+_DAMPING = 0.35
 _SWEEPS, _WARM_SWEEPS = 3, 1
 
 
@@ -33,8 +33,8 @@ class Factors(Route):
 
     @staticmethod
     def rank_for(ground: Ground) -> int:
-        nodes = min(ground.catalogue.users, np.count_nonzero(ground.catalogue.degree))
-        return min(MOST_FACTORS, int(nodes) // 128 * 16)
+        nodes = min(ground.catalogue.users, int(np.count_nonzero(ground.catalogue.degree)))
+        return min(MOST_FACTORS, (nodes + 128) // 256 * 16)
 
     @classmethod
     def build(cls, ground: Ground, tables: Tables) -> Tables:

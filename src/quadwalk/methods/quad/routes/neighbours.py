@@ -70,7 +70,7 @@ class SimilarUsers(Route):
 
     def nominate(self, query: Query) -> Iterable[Nomination]:
         near = self._nearest(query)
-        weight = 2 if self.traits.timed else 5
+        weight = 2 if self.traits.timed and not self.traits.baskets else 5
         yield Nomination(near._replace(values=near.values**2), self.tables["holdings"], weight)
 
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:

@@ -20,7 +20,6 @@ from quadwalk.methods.quad.starts import LONGEST, Query
 MOST_EVENTS, MOST_VISITS, NEAREST = 5_000_000, 2000, 80
 _FADING = (0.8 ** np.arange(21)).astype(np.float32)
 _CLOSENESS = (0.13 + 0.87 * 0.92 ** np.arange(LONGEST)).astype(np.float32)
-WEIGHT = 4
 
 
 class SimilarSessions(Route):
@@ -33,13 +32,12 @@ class SimilarSessions(Route):
 
     @classmethod
     def suits(cls, ground: Ground, holdout: str) -> bool:
-        # Inside a basket there is no order to match.
-        return ground.traits.timed
+        return ground.traits.timed and not ground.traits.baskets
 
     @classmethod
     def build(cls, ground: Ground, tables: Tables) -> Tables:
         sample = ground.sample(MOST_EVENTS)
-        visits = sample.weighted(sample.places).transposed()
+        visits = sample.placed().transposed()
         return {"sessions": sample, "visits": visits.where(visits.places < MOST_VISITS)}
 
     @cached_property
@@ -91,7 +89,7 @@ class SimilarSessions(Route):
         return query.found[self.name]
 
     def nominate(self, query: Query) -> Iterable[Nomination]:
-        yield Nomination(self._nearby(query)[0], self._stay, WEIGHT)
+        yield Nomination(self._nearby(query)[0], self._stay, 4)
 
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
         slots = scratch("slots", self.catalogue.size, np.uint32)

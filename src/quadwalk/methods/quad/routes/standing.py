@@ -13,9 +13,10 @@ from quadwalk.methods.quad.ground import Ground
 from quadwalk.methods.quad.routes.base import Nomination, Route, add
 from quadwalk.methods.quad.routes.factors import squared_lengths
 from quadwalk.methods.quad.starts import Query
+from quadwalk.methods.walk import inverse_power
 
 _LASTING = ["popularity", "audience", "outflow", "inflow", "distinctness", "rating"]
-_TIMED = ["this moment", "this season", "lateness", "repeat rate"]
+_TIMED = ["of late", "this season", "lateness", "repeat rate"]
 _LEADERS = 1000
 
 
@@ -25,7 +26,7 @@ def _over_holders(ground: Ground) -> np.ndarray:
     sums = np.zeros((3, visits.height))
     sums[0], sums[1] = visits.lengths, ground.links.scaled(np.log1p(lengths)).column_sums()
     if ground.traits.timed:
-        sums[2] = visits.weighted(0.5 - visits.values / lengths[visits.indices]).row_sums()
+        sums[2] = sums[0] / 2 - ground.steps.placed().scaled(inverse_power(lengths)).column_sums()
     return sums
 
 
@@ -56,12 +57,9 @@ class Standing(Route):
             columns["distinctness"] = squared_lengths(tables) / (degree + 1) ** 0.4
         demand = degree.astype(float)
         if ground.traits.timed:
-            expected = (
-                ground.events[:, None] * ground.fresh.sum(axis=0) / max(ground.events.sum(), 1)
-            )
-            columns["this moment"], columns["this season"] = np.log(
-                (ground.fresh + 2) / (expected + 2)
-            ).T
+            shares = ground.fresh.sum(axis=0) / max(ground.events.sum(), 1)
+            trends = np.log((ground.fresh + 2) / (ground.events[:, None] * shares + 2))
+            columns |= dict(zip(_TIMED, trends.T, strict=False))
             columns["lateness"] = lateness / (degree + 3)
             columns["repeat rate"] = (ground.events - degree) / (degree + 1)
             demand = ground.fresh[:, -1] * degree / np.maximum(ground.events, 1) + 0.01 * degree
@@ -83,7 +81,8 @@ class Standing(Route):
     def nominate(self, query: Query) -> Iterable[Nomination]:
         users = query.links.height
         anyone = Sparse.ones(np.arange(users + 1), np.zeros(users, np.uint32), 1)
-        yield Nomination(anyone, self.tables["leaders"], 2 if self.traits.timed else 0.5)
+        weight = 5 if self.traits.baskets else 2 if self.traits.timed else 0.5
+        yield Nomination(anyone, self.tables["leaders"], weight)
 
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
         standing = self.tables["standing"].take(pool.items, axis=0)
