@@ -130,6 +130,15 @@ def test_a_crawler_changes_nobodys_list(tables, model):
     same(crawled.recommend(model.users), model.recommend())
 
 
+@pytest.mark.parametrize("timed", [True, False])
+def test_a_page_reloaded_without_end_changes_nobodys_list(tables, model, timed):
+    events, items = tables
+    time = events["time"].max() + ROW if timed else None
+    loop = events.with_columns(user=pl.lit("bot"), item=pl.lit("1"), time=time)
+    looped = qw.fit(qw.read(pl.concat([events, loop], how="vertical_relaxed"), items))
+    same(looped.recommend(model.users), model.recommend())
+
+
 @pytest.mark.parametrize("dropped", [[], ["time"]], ids=["timed", "untimed"])
 def test_a_history_past_the_cap_stays_out_of_its_list(dropped):
     long = LONGEST + 50
