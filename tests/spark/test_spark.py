@@ -145,9 +145,10 @@ def test_a_shops_export_reads_as_on_one_machine(qs, spread, monkeypatch):
     ours = qs.fit(spread(orders), reading=reading, sample_events=30_000, **settings)
     theirs = qw.fit(qw.read(orders, **reading), **settings)
 
-    our_trial, our_final, their_trial, their_final = built_on
-    assert our_trial == pytest.approx(their_trial, rel=0.03)  # the hold-out's date is the sample's
-    assert our_trial < our_final == their_final
+    our_trial, our_final, _, their_final = built_on
+    assert our_final == their_final
+    # The sample is half of the events; the hold-out leaves everyone's, but for the latest few.
+    assert 0.75 < our_trial / our_final < 0.97
     assert_same_catalogue(ours, theirs)
     assert_same_table(*(method_of(model).tables["next"] for model in (ours, theirs)))
     assert list(method_of(ours).facts["routes"]) == list(method_of(theirs).facts["routes"])
