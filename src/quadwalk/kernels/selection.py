@@ -1,12 +1,12 @@
 """Adding up weights over cells, and picking the heaviest cells in order."""
 
+import threading
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from quadwalk.kernels.compiler import kernel
 from quadwalk.kernels.sparse import Sparse, fetch
-from quadwalk.kernels.threads import scratch
 
 u32, u64 = np.uint32, np.uint64
 
@@ -18,6 +18,8 @@ _LOW = u64(0xFFFFFFFF)
 _TRACE = np.float32(1e-30)
 _SMALLEST, _LARGEST = np.float32(1e-44), np.float32(3e38)
 _SCOUTS = 8
+
+_local = threading.local()
 # Numba compiles a callee anew for a literal argument, but not for this zero.
 NOTHING: Any = np.int64(0)
 
@@ -34,15 +36,18 @@ class Tally(NamedTuple):
 
 
 def tally_for(width: int) -> Tally:
-    scores = scratch("scores", width + 1, np.float32)
-    return Tally(
-        scratch("sums", width, np.float32),
-        scratch("cells", width + 1, np.uint32),
-        scores,
-        scores.view(np.uint32),
-        scratch("keys", width + 1, np.uint64),
-        scratch("bands", _BANDS, np.uint32),
-    )
+    """This thread's tally for rows of `width` cells. It may have room for more."""
+    if not hasattr(_local, "tally") or len(_local.tally.sums) < width:
+        scores = np.zeros(width + 1, np.float32)
+        _local.tally = Tally(
+            np.zeros(width, np.float32),
+            np.zeros(width + 1, np.uint32),
+            scores,
+            scores.view(np.uint32),
+            np.zeros(width + 1, np.uint64),
+            np.zeros(_BANDS, np.uint32),
+        )
+    return _local.tally
 
 
 @kernel

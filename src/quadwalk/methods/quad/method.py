@@ -13,13 +13,14 @@ from quadwalk.kernels.product import build_rows
 from quadwalk.kernels.selection import Tally
 from quadwalk.kernels.sparse import Sparse, offsets
 from quadwalk.kernels.threads import spans
+from quadwalk.kernels.weighing import CONTEXT
 from quadwalk.methods.base import Parts, Recommender, Settings, single
 from quadwalk.methods.quad.blend import BLEND_SHAPES, Blend
 from quadwalk.methods.quad.ground import Ground, cleaned
 from quadwalk.methods.quad.kinship import LARGEST, kindred, kinship_parts
 from quadwalk.methods.quad.routes import ROUTES, Standing
 from quadwalk.methods.quad.routes.base import add
-from quadwalk.methods.quad.starts import CONTEXT, Query, Traits
+from quadwalk.methods.quad.starts import Query, Traits
 from quadwalk.methods.quad.survey import Survey
 from quadwalk.methods.ratings import RATING_SHAPES, predict_ratings
 

@@ -9,11 +9,12 @@ import numpy as np
 from quadwalk.graph import Catalogue, Histories
 from quadwalk.kernels.sequences import newest_first
 from quadwalk.kernels.sparse import Sparse
+from quadwalk.kernels.weighing import CONTEXT, weigh
 
 # A user's cost in a route grows with the square of their history, so only this much is used.
 LONGEST = 600
-_DOUBT = 3  # a user's mean rating counts this many average ones, so that a lone 1 is a dislike
 _DECAYS = {"latest": 0.3, "recent": 0.8, "lately": 0.96}
+_STARTS = ["even", "liked", "rare", *_DECAYS]  # in the order of the kernel's columns
 _FADED = np.array(list(_DECAYS.values())) ** np.arange(LONGEST)[:, None]
 _FADED = np.where(_FADED > 0.01, _FADED, 0).astype(np.float32)
 
@@ -83,39 +84,16 @@ class Query:
         return self._columns[next((name for name in preferred if name in self.names), "even")]
 
 
-CONTEXT = ["length", "mainstream", "generosity", "basket"]
-
-
 def prepare(histories: Histories, banned: Sparse, catalogue: Catalogue, traits: Traits) -> Query:
     links, entries, steps = trim(histories, traits.timed)
-    users, rows, lengths = links.height, links.rows, links.lengths
-
-    def total(values: np.ndarray) -> np.ndarray:
-        return np.bincount(rows, values, users)
-
-    even = np.minimum(links.values, 1)  # a view counts for less than a purchase
-    popularity = np.log(catalogue.degree[links.indices] + 2)
-    context = np.zeros((users, len(CONTEXT)), np.float32)
-    context[:, 0], context[:, 1] = lengths, np.exp(total(popularity) / np.maximum(lengths, 1))
-
-    names = traits.starts
-    starts = np.empty((len(rows), len(names)), np.float32)
-    starts[:, 0] = even / total(even)[rows] ** 0.5
-    if traits.graded:
-        liked = np.minimum(links.values, 8) ** 2 / even
-        if (scale := catalogue.scale) and scale.spread:
-            stars = ((histories.rating[entries] - scale.mean) / scale.spread).clip(-4, 4)
-            rated = stars == stars
-            stars[~rated] = 0
-            context[:, 2] = mean = total(stars) / (total(rated) + _DOUBT)
-            liked = np.where(rated, np.exp(stars - mean[rows]), liked)
-        starts[:, 1] = starts[:, 0] * liked
-    if traits.timed:
-        faded = _FADED[steps] * even[:, None]
-        for column, weights in enumerate(faded.T, len(names) - len(_DECAYS)):
-            starts[:, column] = weights / total(weights)[rows] ** 0.5
-        context[:, 3] = total(steps == 0)
+    scale, stars = catalogue.scale, histories.rating[entries]
+    if scale and scale.spread:
+        stars = np.minimum(np.maximum((stars - scale.mean) / scale.spread, -4), 4)
     else:
-        rare = even * np.exp(-0.4 * popularity)
-        starts[:, -1] = rare / total(even)[rows] ** 0.5
+        stars[:] = np.nan
+    weights = np.empty((len(entries), len(_STARTS)), np.float32)
+    context = np.empty((links.height, len(CONTEXT)), np.float32)
+    weigh(links, stars, steps, _FADED, catalogue.degree, weights, context)
+    names = traits.starts
+    starts = weights.take([_STARTS.index(name) for name in names], axis=1)
     return Query(histories, banned, links, entries, names, starts, context)

@@ -10,10 +10,11 @@ from quadwalk.graph import Catalogue, Histories
 from quadwalk.kernels.pools import Pool, nominate
 from quadwalk.kernels.selection import tally_for
 from quadwalk.kernels.sparse import Sparse
+from quadwalk.kernels.weighing import CONTEXT
 from quadwalk.methods.base import Tables
 from quadwalk.methods.quad.ground import Ground
 from quadwalk.methods.quad.routes import ROUTES, Route
-from quadwalk.methods.quad.starts import CONTEXT, Query, Traits, prepare
+from quadwalk.methods.quad.starts import Query, Traits, prepare
 from quadwalk.progress import track
 
 _POOL_SIZE, _BASKET_POOL_SIZE = 192, 288  # a basket could hold many more things than one choice

@@ -84,6 +84,16 @@ def walk(
     along_table(links, starts, table, pool, scratch("slots", table.width, np.uint32), out, first)
 
 
+def look_up(by_item: np.ndarray, pool: Pool, out: np.ndarray, first: int) -> None:
+    """Write signals that are the same whoever asks: `by_item` has a column for each."""
+    out[:, first : first + by_item.shape[1]] = by_item.take(pool.items, axis=0).transpose(0, 2, 1)
+
+
+def trend(fresh: np.ndarray, events: np.ndarray) -> np.ndarray:
+    """How far each one's fresh events exceed its usual share of all, as a damped log ratio."""
+    return np.log((fresh + 2) / (events * fresh.sum() / max(events.sum(), 1) + 2))
+
+
 def steps_to(query: Query, table: Sparse, items: np.ndarray) -> np.ndarray:
     """The table's entries from a single history's links to `items`: items by links."""
     return contributions(query.links.weighted(1), table, items)

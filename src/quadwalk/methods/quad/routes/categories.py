@@ -12,7 +12,7 @@ from quadwalk.kernels.signals import through_categories
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Parts, Shape, Tables
 from quadwalk.methods.quad.ground import Ground
-from quadwalk.methods.quad.routes.base import Nomination, Route, add
+from quadwalk.methods.quad.routes.base import Nomination, Route, add, look_up, trend
 from quadwalk.methods.quad.starts import Query
 from quadwalk.methods.walk import inverse_power
 
@@ -29,6 +29,7 @@ class ThroughCategories(Route):
     name = "categories"
     shapes: ClassVar = {
         "rarity": Shape(np.float32, ("categories",), optional=True),
+        "demand": Shape(np.float32, ("categories", "demand"), optional=True),
         "company": Shape(Sparse, ("items", "categories"), optional=True),
     }
     trust: ClassVar = {"even": 0.3, "liked": 0.5, "recent": 0.3, "rare": 0.3}
@@ -50,7 +51,29 @@ class ThroughCategories(Route):
             plus=own.weighted(_OWN_SHARE * own.values),
             gate=members**-0.25,
         )
-        return {"rarity": rarity, "company": _unit_rows(company)}
+        events = categories.scaled(ground.events).column_sums()
+        fresh = [categories.scaled(window).column_sums() for window in ground.fresh.T]
+        audience = categories.scaled(ground.catalogue.degree).column_sums()
+        demand = [
+            1 / (audience + 1),
+            np.log1p(events),
+            *(trend(window, events) for window in fresh),
+        ]
+        return {
+            "rarity": rarity,
+            "demand": np.column_stack(demand).astype(np.float32),
+            "company": _unit_rows(company),
+        }
+
+    @cached_property
+    def _niches(self) -> np.ndarray:
+        """For each item: its share of its categories' audience, their size, and their trends."""
+        shares, demand = self.catalogue.category_shares, self.tables["demand"]
+        means = [
+            shares.weighted(shares.values * each[shares.indices]).row_sums() for each in demand.T
+        ]
+        means[0] *= self.catalogue.degree
+        return np.column_stack(means).astype(np.float32)
 
     @cached_property
     def vectors(self) -> Sparse:
@@ -75,7 +98,8 @@ class ThroughCategories(Route):
     @property
     def signals(self) -> list[str]:
         own = [*self.traits.starts, "covered", "strongest"]
-        return own + [f"company {signal}" for signal in own]
+        niche = [f"niche {column}" for column in range(self.tables["demand"].shape[1])]
+        return own + [f"company {signal}" for signal in own] + niche
 
     def nominate(self, query: Query) -> Iterable[Nomination]:
         profile = product(query.start("recent"), self.vectors, _LEADING_CATEGORIES)
@@ -85,6 +109,7 @@ class ThroughCategories(Route):
         links, starts, second = query.links, query.starts, first + len(query.names) + 2
         through_categories(links, starts, self.vectors, pool, out, first)
         through_categories(links, starts, self.tables["company"], pool, out, second)
+        look_up(self._niches, pool, out, 2 * second - first)
 
     def explain(self, query: Query, items: np.ndarray, credit: np.ndarray, parts: Parts) -> None:
         """Credit an item's own categories by their weight in the user's profile."""

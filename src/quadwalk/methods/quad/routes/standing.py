@@ -10,7 +10,7 @@ from quadwalk.kernels.product import product
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Parts, Shape, Tables
 from quadwalk.methods.quad.ground import Ground
-from quadwalk.methods.quad.routes.base import Nomination, Route, add
+from quadwalk.methods.quad.routes.base import Nomination, Route, add, look_up, trend
 from quadwalk.methods.quad.routes.factors import squared_lengths
 from quadwalk.methods.quad.starts import Query
 from quadwalk.methods.walk import inverse_power
@@ -57,9 +57,8 @@ class Standing(Route):
             columns["distinctness"] = squared_lengths(tables) / (degree + 1) ** 0.4
         demand = degree.astype(float)
         if ground.traits.timed:
-            shares = ground.fresh.sum(axis=0) / max(ground.events.sum(), 1)
-            trends = np.log((ground.fresh + 2) / (ground.events[:, None] * shares + 2))
-            columns |= dict(zip(_TIMED, trends.T, strict=False))
+            for name, window in zip(_TIMED, ground.fresh.T, strict=False):
+                columns[name] = trend(window, ground.events)
             columns["lateness"] = lateness / (degree + 3)
             columns["repeat rate"] = (ground.events - degree) / (degree + 1)
             demand = ground.fresh[:, -1] * degree / np.maximum(ground.events, 1) + 0.01 * degree
@@ -85,8 +84,7 @@ class Standing(Route):
         yield Nomination(anyone, self.tables["leaders"], weight)
 
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
-        standing = self.tables["standing"].take(pool.items, axis=0)
-        out[:, first : first + standing.shape[2]] = standing.transpose(0, 2, 1)
+        look_up(self.tables["standing"], pool, out, first)
 
     def explain(self, query: Query, items: np.ndarray, credit: np.ndarray, parts: Parts) -> None:
         groups = ["popularity"] * 5 + ["mean rating"] + ["recency"] * 3 + ["popularity"]
