@@ -1,4 +1,4 @@
-"""The blend at request time. It avoids BLAS, whose rounding can change with its thread count."""
+"""The blend's arithmetic. Scoring avoids BLAS, whose rounding can change with its threads."""
 
 import numpy as np
 
@@ -66,3 +66,66 @@ def chances(
         for place in range(sizes[user]):
             score[place] /= total
     return scores
+
+
+@vector_kernel
+def backward(
+    hidden: np.ndarray,
+    biases: np.ndarray,
+    outputs: np.ndarray,
+    sizes: np.ndarray,
+    hits: np.ndarray,
+    stakes: np.ndarray,
+    by_bias: np.ndarray,
+    by_output: np.ndarray,
+) -> None:
+    """The step of learning between its two matrix products, for a logistic loss.
+
+    `hidden` comes as `weights @ signals`, and leaves as each user's error wherever a unit is on.
+    The sums of that, and the gradient of `outputs`, are added to the last two arguments.
+    """
+    users, units, places = hidden.shape
+    odds, error = np.empty(places, f32), np.empty(places, f32)
+    for user in range(users):
+        size, best, found = np.uint64(sizes[user]), f32(-1e30), f32(0)
+        for place in range(places):
+            odds[place], error[place] = 0, 0
+        for unit in range(units):
+            bias, output, floor = biases[unit], outputs[unit], f32(0) if unit else f32(-1e30)
+            for place in range(places):
+                value = max(hidden[user, unit, place] + bias, floor)
+                hidden[user, unit, place] = value
+                odds[place] += output * value
+        for place in range(size):
+            best, found = max(best, odds[place]), found + f32(hits[user, place])
+        for place in range(size):
+            odds[place] = np.exp(max(odds[place] - best, _LOWEST))
+
+        # Each user has a free intercept, found so that they expect as many hits as they had.
+        for attempt in range(3):
+            expected = f32(0)
+            for place in range(size):
+                expected += odds[place] / (f32(1) + f32(attempt > 0) * odds[place])
+            for place in range(size):
+                odds[place] *= found / expected
+        # A last Newton step. If a user's errors did not cancel, they would push every unit one way.
+        excess, slack = f32(0), f32(0)
+        for place in range(size):
+            chance = odds[place] / (f32(1) + odds[place])
+            error[place], odds[place] = (
+                chance - f32(hits[user, place]),
+                chance / (f32(1) + odds[place]),
+            )
+            excess, slack = excess + error[place], slack + odds[place]
+        for place in range(size):
+            error[place] = (error[place] - odds[place] * excess / slack) * stakes[user]
+
+        for unit in range(units):
+            passed, earned = f32(0), f32(0)
+            for place in range(places):
+                value = hidden[user, unit, place]
+                through = error[place] if value != 0 or unit == 0 else f32(0)
+                hidden[user, unit, place] = through
+                passed, earned = passed + through, earned + value * through
+            by_bias[unit] += passed
+            by_output[unit] += earned

@@ -110,6 +110,7 @@ def like_sessions(
 ) -> None:
     """Find the `k` stretches of stored histories most like each start, and list what lies near.
 
+    Only as many of the newest items count as `fading` has steps.
     A stretch is anchored at the newest item that it shares; other shared items count by
     `closeness` of their distance from it. `weights` gets a row for each entry of `out`:
     what came after the anchor, softly and sharply by likeness; the same for before; and both.
@@ -119,8 +120,12 @@ def like_sessions(
     found_items, found_values, reach, count = out.indices, out.values, len(fading) - 1, 0
     for user in range(len(start.indptr) - 1):
         reached = NOTHING
-        for link in range(start.indptr[user], start.indptr[user + 1]):
+        for link in range(
+            start.indptr[user], min(start.indptr[user + 1], start.indptr[user] + reach)
+        ):
             item, weight = start.indices[link], start.values[link]
+            ahead = start.indices[min(link + 1, len(start.indices) - 1)]
+            fetch(visitors, places, visit_indptr[ahead], visit_indptr[ahead + 1])
             for visit in range(
                 u64(visit_indptr[item]), u64(visit_indptr[item + 1]) * u64(weight > 0)
             ):

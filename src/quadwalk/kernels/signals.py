@@ -79,8 +79,10 @@ def along_dense(
             columns[place] = rows[items[user, place]]
         for entry in range(links.indptr[user], links.indptr[user + 1]):
             row = rows[links.indices[entry]]
+            ahead = len(table) * rows[links.indices[min(entry + 1, len(links.indices) - 1)]]
             if row > 0:
                 for place in range(len(columns)):
+                    prefetch(table, ahead + columns[place])
                     sent[place] = table[row, columns[place]]
                 _absorb(sent, starts, entry, out, user, first)
 

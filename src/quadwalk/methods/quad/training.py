@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from quadwalk.kernels.network import backward
 from quadwalk.methods.quad.blend import Blend
 from quadwalk.methods.quad.lessons import Batch
 
@@ -64,29 +65,11 @@ def train(start: Blend, lessons: list[Batch]) -> Iterator[Blend]:
 
 
 def _gradient(blend: Blend, batch: Batch) -> tuple[np.ndarray, ...]:
-    signals, hits = batch.signals, batch.hits
-    hidden = blend.weights @ signals
-    hidden += blend.biases[:, None]
-    np.maximum(hidden[:, 1:], 0, out=hidden[:, 1:])
-    logits = blend.outputs @ hidden
-    logits[np.arange(hits.shape[1]) >= batch.sizes[:, None]] = -np.inf
-    odds = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -30))
-
-    # Each user has a free intercept, found so that they expect as many hits as they had.
-    found = hits.sum(axis=1, keepdims=True, dtype=f32)
-    odds *= found / odds.sum(axis=1, keepdims=True)
-    for _ in range(2):
-        odds *= found / (odds / (1 + odds)).sum(axis=1, keepdims=True)
-    chance = odds / (1 + odds)
-    error, give = chance - hits, chance / (1 + odds)
-    # A last Newton step. If a user's errors did not cancel, they would push every unit one way.
-    error -= give * (error.sum(axis=1, keepdims=True) / give.sum(axis=1, keepdims=True))
-    error /= np.sqrt(batch.wanted[:, None], dtype=f32)
-    if batch.brief:
-        error *= _BRIEF_WEIGHT
-
-    by_output = (hidden @ error[:, :, None]).sum(axis=0)[:, 0]
-    np.multiply(hidden != 0, error[:, None], out=hidden)
-    by_weight = (hidden @ signals.transpose(0, 2, 1)).sum(axis=0) * blend.outputs[:, None]
-    by_bias = (hidden @ np.ones(hits.shape[1], f32)).sum(axis=0) * blend.outputs
-    return by_weight, by_bias, by_output
+    stakes = ((_BRIEF_WEIGHT if batch.brief else 1) / np.sqrt(batch.wanted)).astype(f32)
+    by_bias, by_output = np.zeros((2, len(blend.biases)), f32)
+    hidden = blend.weights @ batch.signals
+    backward(
+        hidden, blend.biases, blend.outputs, batch.sizes, batch.hits, stakes, by_bias, by_output
+    )
+    by_weight = (hidden @ batch.signals.transpose(0, 2, 1)).sum(axis=0)
+    return by_weight * blend.outputs[:, None], by_bias * blend.outputs, by_output
