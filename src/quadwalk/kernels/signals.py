@@ -50,7 +50,7 @@ def along_table(
         for place in range(sizes[user]):
             slots[items[user, place]] = place + 1
         for entry in range(links.indptr[user], links.indptr[user + 1]):
-            source, ahead = links.indices[entry], links.indices[min(entry + 1, last)]
+            source, ahead = links.indices[entry], links.indices[min(entry + 2, last)]
             fetch(indices, values, indptr[ahead], indptr[ahead + 1])
             for place in range(len(sent)):
                 sent[place] = 0

@@ -16,7 +16,7 @@ LONGEST = 600
 _DECAYS = {"latest": 0.3, "recent": 0.8, "lately": 0.96}
 _STARTS = ["even", "liked", "rare", *_DECAYS]  # in the order of the kernel's columns
 _FADED = np.array(list(_DECAYS.values())) ** np.arange(LONGEST)[:, None]
-_FADED = np.where(_FADED > 0.01, _FADED, 0).astype(np.float32)
+_FADED = np.where(_FADED > 0.04, _FADED, 0).astype(np.float32)
 
 
 class Traits(NamedTuple):
@@ -25,6 +25,10 @@ class Traits(NamedTuple):
     timed: bool
     graded: bool  # it has ratings, or strengths that differ
     baskets: bool  # many items come at one time, so their order says little
+
+    @property
+    def sequential(self) -> bool:
+        return self.timed and not self.baskets
 
     @property
     def starts(self) -> list[str]:

@@ -17,7 +17,7 @@ from quadwalk.methods.quad.ground import Ground
 from quadwalk.methods.quad.routes.base import Nomination, Route
 from quadwalk.methods.quad.starts import LONGEST, Query
 
-MOST_EVENTS, MOST_VISITS, NEAREST = 5_000_000, 2000, 80
+MOST_EVENTS, MOST_VISITS, NEAREST = 5_000_000, 1500, 64
 _FADING = (0.8 ** np.arange(21)).astype(np.float32)
 _CLOSENESS = (0.13 + 0.87 * 0.92 ** np.arange(LONGEST)).astype(np.float32)
 
@@ -32,7 +32,7 @@ class SimilarSessions(Route):
 
     @classmethod
     def suits(cls, ground: Ground, holdout: str) -> bool:
-        return ground.traits.timed and not ground.traits.baskets
+        return ground.traits.sequential
 
     @classmethod
     def build(cls, ground: Ground, tables: Tables) -> Tables:

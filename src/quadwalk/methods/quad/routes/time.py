@@ -61,12 +61,9 @@ class ThroughTime(Route):
         return names + table_signals(["hop"])
 
     def nominate(self, query: Query) -> Iterable[Nomination]:
-        yield Nomination(
-            query.start("recent"), self.tables["next"], 1 if self.traits.baskets else 5
-        )
-        yield Nomination(
-            query.start("lately"), self.tables["around"], 2 if self.traits.baskets else 4
-        )
+        recent, baskets = query.start("recent"), self.traits.baskets
+        yield Nomination(recent, self.tables["next"], 1 if baskets else 5)
+        yield Nomination(recent, self.tables["around"], 2 if baskets else 4)
 
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
         each, around = len(query.names) + 2, self.tables["around"]
