@@ -182,3 +182,11 @@ def test_odd_data_gives_full_lists_that_are_explained(tables, case):
     user, item, score = lists["user", "item", "score"].row(0)
     assert model.explain(user, item)["contribution"].sum() == pytest.approx(score, 1e-3, 1e-6)
     assert "nan" not in model.info()["value"]
+
+
+def test_a_history_of_dislikes_leads_nowhere(model):
+    assert set(model.recommend_for({"7": 1})["source"]) == {"popular"}
+    assert set(model.recommend_for({"7": 1, "8": 5})["source"]) == {"quad"}
+    best = model.recommend_for({"7": 1}, k=1)
+    parts = model.explain(None, best["item"][0], history={"7": 1})
+    assert parts["contribution"].sum() == pytest.approx(best["score"][0])

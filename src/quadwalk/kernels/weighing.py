@@ -17,6 +17,7 @@ def weigh(
     links: Sparse,
     stars: np.ndarray,
     steps: np.ndarray,
+    dislike: float,
     fading: np.ndarray,
     degree: np.ndarray,
     weights: np.ndarray,
@@ -26,13 +27,15 @@ def weigh(
 
     `stars` are standardised ratings or NaN. `fading` has a row for each step back in time.
     Dividing by the root of a user's total keeps short and long histories within one range.
+    A history with nothing above `dislike` leads nowhere: it gets no weights and a length of 0.
     """
     indptr, items, strengths, _ = links
     totals = np.empty(weights.shape[1])
     for user in range(len(context)):
         history = range(indptr[user], indptr[user + 1])
-        popularity, given, rated, basket = 0.0, 0.0, 0, 0
+        popularity, given, rated, basket, leads = 0.0, 0.0, 0, 0, False
         for link in history:
+            leads |= not stars[link] <= dislike
             if stars[link] == stars[link]:
                 given, rated = given + stars[link], rated + 1
         generosity = given / (rated + _DOUBT)
@@ -53,9 +56,10 @@ def weigh(
                 weights[link, column] = even * fading[steps[link], column - FADED]
                 totals[column] += weights[link, column]
         for column in range(len(totals)):
-            scale = 1 / np.sqrt(totals[column])
+            scale = leads / np.sqrt(totals[column])
             for link in history:
                 weights[link, column] *= scale
 
-        context[user, 0], context[user, 1] = len(history), np.exp(popularity / max(len(history), 1))
+        context[user, 0] = len(history) * leads
+        context[user, 1] = np.exp(popularity / max(len(history), 1))
         context[user, 2], context[user, 3] = generosity, basket

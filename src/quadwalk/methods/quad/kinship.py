@@ -6,10 +6,17 @@ from quadwalk.kernels.lists import contributions
 from quadwalk.kernels.product import product
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.quad.routes import ThroughCategories
+from quadwalk.methods.quad.starts import Query
 from quadwalk.methods.quad.survey import Survey
+from quadwalk.methods.walk import inverse_power
 
 _CATEGORY_WEIGHT = 0.5
 LARGEST = 2.0  # no kinship reaches this
+
+
+def kinship_start(query: Query) -> Sparse:
+    start = query.start("lately")
+    return start.scaled(inverse_power(start.row_sums()))
 
 
 def _walked(survey: Survey, start: Sparse) -> tuple[Sparse, np.ndarray]:

@@ -17,7 +17,7 @@ from quadwalk.kernels.weighing import CONTEXT
 from quadwalk.methods.base import Parts, Recommender, Settings, single
 from quadwalk.methods.quad.blend import BLEND_SHAPES, Blend
 from quadwalk.methods.quad.ground import Ground, cleaned
-from quadwalk.methods.quad.kinship import LARGEST, kindred, kinship_parts
+from quadwalk.methods.quad.kinship import LARGEST, kindred, kinship_parts, kinship_start
 from quadwalk.methods.quad.routes import ROUTES, Standing
 from quadwalk.methods.quad.routes.base import add
 from quadwalk.methods.quad.starts import Query, Traits
@@ -114,7 +114,7 @@ class Quad(Recommender[QuadSettings]):
         best = build_rows(fill, histories.height, len(gate), min(k, chances.shape[1]), 0)
         if len(best.indices) == k * best.height:
             return best
-        start = query.start("lately").shares()
+        start = kinship_start(query)
         start = start.where((best.lengths < k).repeat(start.lengths))
         pooled = Sparse.ones(offsets(pool.sizes), pool.items[pool.taken], len(gate))
         rest = kindred(self.survey, start, k, gate, banned.plus(pooled))
@@ -136,7 +136,7 @@ class Quad(Recommender[QuadSettings]):
         if pooled.any():
             self._explain_blend(scored, items, matches.argmax(axis=1), pooled, parts)
         if not pooled.all():
-            by_link, by_category = kinship_parts(self.survey, query.start("lately").shares(), items)
+            by_link, by_category = kinship_parts(self.survey, kinship_start(query), items)
             floors = scored.floors() * ~pooled
             parts.by_item[:, query.entries] += by_link * floors[:, None]
             for name, part in by_category.items():
@@ -154,7 +154,8 @@ class Quad(Recommender[QuadSettings]):
         """Credit each signal for lifting an item above a typical one that nothing leads to."""
         survey, signals = self.survey, scored.signals[0]
         reference = np.zeros((len(signals), 1))
-        for rows in (slice(len(CONTEXT)), survey.rows[Standing.name]):
+        common = [survey.rows[name] for name, route in survey.routes.items() if route.everywhere]
+        for rows in (slice(len(CONTEXT)), *common):
             reference[rows, 0] = signals[rows, : scored.pool.sizes[0]].mean(axis=1)
         logits = self.blend.attribute(signals[:, places], reference)
         # The same rule carries the parts through the softmax: score = baseline * exp(rise).

@@ -83,6 +83,11 @@ class Query:
         columns = zip(self.names, self.starts.T.copy(), strict=True)
         return {name: Sparse(indptr, items, weights, width) for name, weights in columns}
 
+    @property
+    def leads(self) -> np.ndarray:
+        """For each user, whether they have anything to walk from."""
+        return self.context[:, 0] > 0
+
     def start(self, *preferred: str) -> Sparse:
         """The first of these starts that the data offers, or else the even one."""
         return self._columns[next((name for name in preferred if name in self.names), "even")]
@@ -90,14 +95,18 @@ class Query:
 
 def prepare(histories: Histories, banned: Sparse, catalogue: Catalogue, traits: Traits) -> Query:
     links, entries, steps = trim(histories, traits.timed)
-    scale, stars = catalogue.scale, histories.rating[entries]
+    scale, stars, dislike = catalogue.scale, histories.rating[entries], 0.0
     if scale and scale.spread:
         stars = np.minimum(np.maximum((stars - scale.mean) / scale.spread, -4), 4)
+        # In the lowest third of the scale, and well below what people usually give.
+        dislike = min(
+            max(((2 * scale.low + scale.high) / 3 - scale.mean) / scale.spread, -4.0), -1.0
+        )
     else:
         stars[:] = np.nan
     weights = np.empty((len(entries), len(_STARTS)), np.float32)
     context = np.empty((links.height, len(CONTEXT)), np.float32)
-    weigh(links, stars, steps, _FADED, catalogue.degree, weights, context)
+    weigh(links, stars, steps, dislike, _FADED, catalogue.degree, weights, context)
     names = traits.starts
     starts = weights.take([_STARTS.index(name) for name in names], axis=1)
     return Query(histories, banned, links, entries, names, starts, context)

@@ -73,7 +73,7 @@ class Survey:
         for (start, table, _), share in zip(nominations, shares, strict=True):
             size = round(places * share / shares[-1])
             nominate(start, table, query.banned, self.everything, size, tally, pool)
-        pool.sizes[query.links.lengths == 0] = 0
+        pool.sizes[~query.leads] = 0
         return pool
 
     def measure(self, query: Query, pool: Pool) -> np.ndarray:

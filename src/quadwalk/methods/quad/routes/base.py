@@ -32,6 +32,8 @@ class Nomination(NamedTuple):
 class Route(ABC):
     name: ClassVar[str]
     shapes: ClassVar[dict[str, Shape]] = {}
+    # Whether it has something to say of nearly every item, so that only a lead is a reason.
+    everywhere: ClassVar[bool] = False
     # The fixed weights of some signals, for data too small to learn from.
     trust: ClassVar[dict[str, float]] = {}
     by_item: ClassVar[bool] = False  # whether `Ground.by_item` may build it, given no tables

@@ -27,6 +27,7 @@ class ThroughCategories(Route):
     """
 
     name = "categories"
+    everywhere = True
     shapes: ClassVar = {
         "rarity": Shape(np.float32, ("categories",), optional=True),
         "demand": Shape(np.float32, ("categories", "demand"), optional=True),

@@ -30,6 +30,11 @@ class SimilarUsers(Route):
     trust: ClassVar = {"close": 0.5}
 
     @classmethod
+    def suits(cls, ground: Ground, holdout: str) -> bool:
+        # Where what comes next is wanted, similar sessions leave it nothing to add.
+        return holdout == "random" or not ground.traits.sequential
+
+    @classmethod
     def build(cls, ground: Ground, tables: Tables) -> Tables:
         sample = ground.sample(MOST_EVENTS)
         fading = _FADING**sample.values
@@ -48,11 +53,6 @@ class SimilarUsers(Route):
     def _everyone(self) -> np.ndarray:
         return np.ones(self.tables["holdings"].height, np.float32)
 
-    @cached_property
-    def _count(self) -> int:
-        """Where similar sessions are found too, fewer similar users do."""
-        return NEAREST // 2 if self.traits.sequential else NEAREST
-
     @property
     def signals(self) -> list[str]:
         return table_signals(["close", "closest", "focused"])
@@ -67,16 +67,15 @@ class SimilarUsers(Route):
         def fill(first: int, tally: Tally, block: Sparse) -> None:
             rows = Sparse(start.indptr[first : first + len(block.indptr)], *start[1:])
             marks = scratch("marks", holdings.width, np.bool_)
-            nearest_users(rows, holders, holdings, self._everyone, self._count, marks, tally, block)
+            nearest_users(rows, holders, holdings, self._everyone, NEAREST, marks, tally, block)
 
         if self.name not in query.found:
-            query.found[self.name] = build_rows(fill, start.height, holders.width, self._count, 0)
+            query.found[self.name] = build_rows(fill, start.height, holders.width, NEAREST, 0)
         return query.found[self.name]
 
     def nominate(self, query: Query) -> Iterable[Nomination]:
         near = self._nearest(query)
-        weight = 2 if self.traits.sequential else 5
-        yield Nomination(near._replace(values=near.values**2), self.tables["holdings"], weight)
+        yield Nomination(near._replace(values=near.values**2), self.tables["holdings"], 5)
 
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
         near = self._nearest(query)

@@ -34,6 +34,7 @@ class Standing(Route):
     """Every signal is 0 for an untouched item, so that items can be added without a refit."""
 
     name = "popularity"
+    everywhere = True
     shapes: ClassVar = {
         "standing": Shape(np.float32, ("items", "standing")),
         "leaders": Shape(Sparse, (1, "items")),
