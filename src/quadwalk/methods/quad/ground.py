@@ -22,12 +22,17 @@ _BASKET = 4  # items at one time, on average
 FRESH_SHARES = [0.04, 0.2]
 
 
+def among(rows: np.ndarray, columns: np.ndarray, table: Sparse) -> np.ndarray:
+    """Whether `table`, whose rows ascend, has each of these entries."""
+    asked = rows * table.width + columns
+    entries = np.append(table.rows * table.width + table.indices, np.iinfo(np.int64).max)
+    return entries[np.searchsorted(entries, asked)] == asked
+
+
 def standing(histories: Histories) -> np.ndarray:
     """For each event, whether refunds have left its user and item an edge."""
-    events, links = histories.events, histories.links
-    pairs = events.user.astype(np.int64) * links.width + events.item
-    edges = np.append(links.rows * links.width + links.indices, np.iinfo(np.int64).max)
-    return edges[np.searchsorted(edges, pairs)] == pairs
+    events = histories.events
+    return among(events.user.astype(np.int64), events.item, histories.links)
 
 
 def has_refunds(events: Events) -> bool:

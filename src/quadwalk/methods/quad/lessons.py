@@ -9,6 +9,7 @@ from quadwalk.kernels.lists import top_up
 from quadwalk.kernels.sequences import newest_first
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import in_parallel
+from quadwalk.methods.quad.ground import among
 from quadwalk.methods.quad.holdout import Cut
 from quadwalk.methods.quad.starts import scatter
 from quadwalk.methods.quad.survey import Survey
@@ -55,7 +56,7 @@ def lessons_and_exam(survey: Survey, cut: Cut) -> tuple[list[Batch], list[Batch]
         histories = cut.before.take(groups[number]).histories(size)
         banned = survey.catalogue.banned(histories)
         truth = cut.after.take(groups[number]).histories(size).links
-        truth = truth.where(~_among(truth.rows, truth.indices, banned))
+        truth = truth.where(~among(truth.rows, truth.indices, banned))
         batch = _batch(survey, _cut_short(histories, survey) if brief else histories, banned, truth)
         return batch.only((batch.hits.sum(axis=1) if number % _EXAM_EVERY else batch.wanted) > 0)
 
@@ -72,19 +73,12 @@ def lessons_and_exam(survey: Survey, cut: Cut) -> tuple[list[Batch], list[Batch]
 def _batch(survey: Survey, histories: Histories, banned: Sparse, truth: Sparse) -> Batch:
     query = survey.prepare(histories, banned)
     pool, users = survey.candidates(query), np.arange(histories.height)
-    hits = _among(users[:, None], pool.items, truth) & pool.taken
+    hits = among(users[:, None], pool.items, truth) & pool.taken
     nothing = Sparse.empty(histories.height, truth.width)
     popular = top_up(nothing, survey.catalogue.by_popularity, banned, LIST_LENGTH)
     popular_hits = np.zeros((histories.height, LIST_LENGTH), np.bool_)
-    popular_hits[popular.rows, popular.places] = _among(popular.rows, popular.indices, truth)
+    popular_hits[popular.rows, popular.places] = among(popular.rows, popular.indices, truth)
     return Batch(survey.measure(query, pool), pool.sizes, hits, truth.lengths, popular_hits)
-
-
-def _among(rows: np.ndarray, columns: np.ndarray, table: Sparse) -> np.ndarray:
-    """Whether `table`, whose rows ascend, has each of these entries."""
-    asked = rows * table.width + columns
-    entries = np.append(table.rows * table.width + table.indices, np.iinfo(np.int64).max)
-    return entries[np.searchsorted(entries, asked)] == asked
 
 
 def _cut_short(histories: Histories, survey: Survey) -> Histories:
