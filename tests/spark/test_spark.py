@@ -107,7 +107,7 @@ def test_quads_routes_are_built_on_everyone(learned):
     ours, theirs = (method_of(model).tables for model in learned[:2])
     for name in ("users", "next", "around"):
         assert_same_table(ours[name], theirs[name])
-    assert 0.35 < ours["holdings"].height / theirs["holdings"].height < 0.55  # the sample
+    assert 0.35 < ours["sessions"].height / theirs["sessions"].height < 0.55  # the sample
 
 
 def test_quad_is_within_two_percent_of_one_machine(qs, spread, learned):
