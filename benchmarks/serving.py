@@ -78,13 +78,15 @@ class Load:
         self.failures = 0
 
     async def run(self, port: int, connections: int) -> None:
-        loop = asyncio.get_running_loop()
-        opening = (
-            loop.create_connection(lambda: Caller(self), HOST, port) for _ in range(connections)
-        )
-        callers = [caller for _, caller in await asyncio.gather(*opening)]
         async with asyncio.timeout(self.deadline - time.monotonic() + 30):
-            await asyncio.gather(*(caller.closed for caller in callers))
+            await asyncio.gather(*(self.call(port) for _ in range(connections)))
+
+    async def call(self, port: int) -> None:
+        """Keep one connection busy, opening another whenever the service retires it."""
+        loop = asyncio.get_running_loop()
+        while self.left > 0 and time.monotonic() < self.deadline:
+            _, caller = await loop.create_connection(lambda: Caller(self), HOST, port)
+            await caller.closed
 
 
 class Caller(asyncio.Protocol):
@@ -111,10 +113,15 @@ class Caller(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         self.parser.feed_data(data)
 
+    def on_headers_complete(self) -> None:
+        self.keep_alive = self.parser.should_keep_alive()
+
     def on_message_complete(self) -> None:
         self.load.latencies.append(time.perf_counter() - self.sent)
         self.load.failures += self.parser.get_status_code() != 200
-        self.ask()
+        self.sent = None
+        if self.keep_alive:
+            self.ask()
 
     def connection_lost(self, error: Exception | None) -> None:
         self.load.failures += self.sent is not None

@@ -62,6 +62,8 @@ def serve(model: Path, host: str, port: int, workers: int, refit_minutes: float)
             proxy_headers=False,
             server_header=False,
             timeout_keep_alive=limits.WAIT,
+            # One worker may accept a whole pool of connections; renewing them spreads the load.
+            limit_connection_max_age=limits.CONNECTION_AGE,
             timeout_graceful_shutdown=10,
             timeout_worker_healthcheck=60,
         )
