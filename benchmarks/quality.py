@@ -19,7 +19,7 @@ from quadwalk.methods import find_method
 from quadwalk.methods.quad.routes import ROUTES
 
 K = 10
-DIAL = [0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1]
+DIAL = [0, 0.1, 0.17, 0.3, 0.5, 1]
 ORDINARY_EVENTS = 20
 
 
