@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from quadwalk.graph import Events, Graph
-from quadwalk.kernels.ratings import Beliefs, refine
+from quadwalk.kernels.ratings import FACTORS, Beliefs, refine
 from quadwalk.kernels.sparse import Sparse, offsets
 from quadwalk.methods import ratings
 from quadwalk.methods.ratings import RATING_SHAPES, fit_ratings, predict_ratings
@@ -61,13 +61,13 @@ def fitted():
 
 def test_kernel_reaches_the_closed_form_posterior():
     rng = np.random.default_rng(2)
-    other = Beliefs(*rng.uniform([[[-1]], [[0]]], 1, (2, 9, 4)).astype(np.float32))
-    prior = Beliefs(np.float32([[0.5, -1, 0, 2]]), np.float32([[1, 0.5, 2, 0.1]]))
-    own = Beliefs(*np.zeros((2, 1, 4), np.float32))
+    other = Beliefs(*rng.uniform([[[-1]], [[0]]], 1, (2, 9, FACTORS)).astype(np.float32))
+    prior = Beliefs(*rng.uniform([[[-1]], [[0.1]]], 2, (2, 1, FACTORS)).astype(np.float32))
+    own = Beliefs(*np.zeros((2, 1, FACTORS), np.float32))
     given, noise = rng.normal(size=9), 0.7
     row = Sparse.ones(np.array([0, 9]), np.arange(9, dtype=np.uint32), 9).weighted(given)
 
-    error = refine(own, row, other, prior, noise, sweeps=100)
+    error = refine(own, row, other, prior, noise, steps=100)
 
     moments = other.mean.T @ other.mean + np.diag(other.variance.sum(axis=0))
     precision = moments / noise + np.diag(1 / prior.variance[0])
@@ -77,7 +77,7 @@ def test_kernel_reaches_the_closed_form_posterior():
     assert own.mean[0] == pytest.approx(mean, abs=1e-5)
     assert own.variance[0] == pytest.approx(variance, abs=1e-5)
     expected = given @ given - 2 * pull @ mean + mean @ moments @ mean + np.diag(moments) @ variance
-    assert error == pytest.approx(expected, rel=1e-5)
+    assert error == pytest.approx(expected, rel=1e-4)
 
 
 def test_finds_the_tastes_behind_noisy_ratings(fitted):

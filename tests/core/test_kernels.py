@@ -67,7 +67,9 @@ def test_sparse_operations(seed, height, width):
         (table.where(table.values > 1), one * (one > 1)),
         (Sparse.stack([table, sparse(other)]), np.vstack([one, other])),
     ):
-        assert np.array_equal(found.to_scipy().toarray(), expected)
+        matrix = np.zeros((found.height, found.width))
+        np.add.at(matrix, (found.rows, found.indices), found.values)
+        assert np.array_equal(matrix, expected)
 
 
 @given(seeds, sizes, sizes)

@@ -1,7 +1,5 @@
 """The blend against its formula, and its training against finite differences."""
 
-from collections import deque
-
 import numpy as np
 import pytest
 from scipy.optimize import brentq
@@ -86,7 +84,8 @@ def test_the_gradient_is_the_slope_of_the_loss(random, blend):
         for nudge in 1e-6 * np.eye(values.size).reshape(-1, *values.shape):
             up, down = (blend._replace(**{name: values + way * nudge}) for way in (1, -1))
             slopes.append((loss(up, batch) - loss(down, batch)) / 2e-6)
-    found = np.concatenate([part.ravel() for part in _gradient(blend, batch)])
+    found = _gradient(blend, batch)[:, :UNITS]
+    found = np.concatenate([found[:SIGNALS].T.ravel(), *found[SIGNALS:]])
     # These users weigh the same, and Adam ignores a common factor.
     np.testing.assert_allclose(*(v / np.linalg.norm(v) for v in (found, slopes)), atol=2e-3)
 
@@ -95,14 +94,17 @@ def test_the_gradient_is_the_slope_of_the_loss(random, blend):
 def test_a_users_errors_cancel(random, blend, steepness):
     batch = lesson(random)
     batch.signals[:, 1] = random.standard_normal((USERS, 1))  # it tells no candidates apart
-    by_weight, by_bias, _ = _gradient(blend._replace(outputs=blend.outputs * steepness), batch)
-    assert max(abs(by_bias[0]), abs(by_weight[0, 1])) < 1e-4 * np.abs(by_weight[0]).max()
+    slope = _gradient(blend._replace(outputs=blend.outputs * steepness), batch)[:, 0]
+    assert np.abs(slope[[1, SIGNALS]]).max() < 1e-4 * np.abs(slope[:SIGNALS]).max()
 
 
 def test_training_learns_that_one_signal_conditions_another():
     random = np.random.default_rng(0)
     exam, *lessons = (lesson(random, lambda x: x[:, 0] * x[:, 1]) for _ in range(100))
     start = Blend.fixed(np.ones(SIGNALS, f32), np.ones(SIGNALS, f32))
-    (learned,) = deque(train(start, lessons), maxlen=1)
-    before, after = (b.chances(exam.signals, exam.sizes)[exam.hits].sum() for b in (start, learned))
+    learned = train(np.ones(SIGNALS, f32), lessons)
+    before, after = (
+        b.chances(b.squash(exam.signals.copy()), exam.sizes)[exam.hits].sum()
+        for b in (start, learned)
+    )
     assert after > 0.5 * USERS > before

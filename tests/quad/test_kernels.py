@@ -6,12 +6,13 @@ import pytest
 from quadwalk.kernels import dense, signals
 from quadwalk.kernels.pools import Pool, best_of_pool, nearest_users, nominate
 from quadwalk.kernels.product import build_rows, product
-from quadwalk.kernels.selection import tally_for
+from quadwalk.kernels.selection import WHOLE, sort_keys, tally_for
 from quadwalk.kernels.sequences import like_sessions, nearby_in_time, newest_first
 from quadwalk.kernels.sparse import Sparse, offsets
+from quadwalk.kernels.tiles import add_product
 
 f32 = np.float32
-USERS, ITEMS, PLACES, STARTS = 9, 40, 13, 3
+USERS, ITEMS, PLACES, STARTS = 9, 70, 32, 3
 
 
 @pytest.fixture(params=range(4))
@@ -26,7 +27,9 @@ def sparse(matrix):
 
 
 def full(table):
-    return table.to_scipy().toarray()
+    matrix = np.zeros((table.height, table.width))
+    np.add.at(matrix, (table.rows, table.indices), table.values)
+    return matrix
 
 
 def whole_numbers(random, *shape):
@@ -57,10 +60,17 @@ def test_a_product_adds_plus_before_it_chooses(random):
     assert np.array_equal(full(found), only_best((left @ right + plus) * gate, 7))
 
 
+def test_a_product_is_the_same_when_its_rows_are_crowded(random):
+    left, right = whole_numbers(random, 40, 90), whole_numbers(random, 90, ITEMS)
+    plus = whole_numbers(random, 40, ITEMS)
+    found = product(sparse(left), sparse(right), 7, plus=sparse(plus))
+    assert np.array_equal(full(found), only_best(left @ right + plus, 7))
+
+
 def test_dense_products(random):
-    matrix, tall = whole_numbers(random, 4500, 20), random.standard_normal((20, 11), f32)
+    matrix, tall = whole_numbers(random, 4500, 20), random.standard_normal((20, 32), f32)
     close(dense.matmul(matrix.astype(f32), tall), matrix @ tall)
-    close(dense.times_dense(sparse(matrix), tall, np.ones((4500, 11), f32)), matrix @ tall)
+    close(dense.times_dense(sparse(matrix), tall), matrix @ tall)
     assert np.array_equal(dense.column_products(matrix.astype(f32)), matrix.T @ matrix)
     assert np.array_equal(dense.gram(sparse(matrix)), matrix.T @ matrix)
 
@@ -77,8 +87,8 @@ def test_inverting_in_place(size):
 def test_principal_axes_are_singular_vectors_and_spare_ones_are_zero(random):
     left, right = (np.linalg.qr(random.standard_normal((size, 3)))[0] for size in (50, ITEMS))
     table = sparse(left * [3, 2.5, 2] @ right.T)
-    axes = dense.principal_axes(table, random.standard_normal((ITEMS, 5), f32), 2)
-    np.testing.assert_allclose(np.abs(right.T @ axes), np.eye(3, 5), atol=1e-2)
+    axes = dense.principal_axes(table, random.standard_normal((ITEMS, 16), f32), 4, 2)
+    np.testing.assert_allclose(np.abs(right.T @ axes), np.eye(3, 16), atol=1e-2)
 
 
 def some_pool(random):
@@ -94,16 +104,17 @@ class Walk:
         self.starts = random.random((len(self.links.indices), STARTS), f32)
         self.weights = np.zeros((USERS, STARTS, ITEMS))
         self.weights[self.links.rows, :, self.links.indices] = self.starts
-        self.slots = np.zeros(ITEMS, np.uint32)
 
     def check(self, kernel, arguments, *expected):
         """The kernel gives these signals for the candidates, and touches nothing else."""
         expected = np.concatenate([part.reshape(USERS, -1, ITEMS) for part in expected], axis=1)
         expected = np.take_along_axis(expected, self.pool.items[:, None].astype(int), axis=2)
         out, taken = np.zeros((USERS, expected.shape[1] + 2, PLACES), f32), self.pool.taken[:, None]
-        kernel(self.links, self.starts, *arguments, out, 1)
-        close(out[:, 1:-1] * taken, expected * taken)
-        assert not out[:, [0, -1]].any() and not self.slots.any()
+        for _ in range(2):  # the first call must leave its work arrays clean
+            out[:] = 0
+            kernel(self.links, self.starts, *arguments, out, 1)
+            close(out[:, 1:-1] * taken, expected * taken)
+            assert not out[:, [0, -1]].any()
 
     def along(self, table):
         even = self.weights[:, 0]
@@ -113,7 +124,7 @@ class Walk:
 
 def test_signals_along_a_sparse_table(random):
     walk, table = Walk(random), whole_numbers(random, ITEMS, ITEMS)
-    walk.check(signals.along_table, (sparse(table), walk.pool, walk.slots), *walk.along(table))
+    walk.check(signals.along_table, (sparse(table), walk.pool), *walk.along(table))
 
 
 def test_signals_along_a_dense_table(random):
@@ -123,11 +134,12 @@ def test_signals_along_a_dense_table(random):
 
 
 def test_signals_along_factors(random):
-    walk, factors = Walk(random), random.standard_normal((20, 11), f32)
-    rows, bands = random.integers(0, 20, ITEMS, np.uint32), np.array([0, 4, 11])
+    walk, factors = Walk(random), random.standard_normal((20, 48), f32)
+    lengths = random.random((ITEMS, 2), f32)
+    rows, bands = random.integers(0, 20, ITEMS, np.uint32), np.array([0, 3, 21, 48])
     cosines = [factors[rows, :end] @ factors[rows, :end].T for end in bands[1:]]
-    expected = [walk.weights[:, start] @ table for start in (0, 1) for table in cosines]
-    walk.check(signals.along_factors, (factors, rows, bands, walk.pool), *expected)
+    expected = [walk.weights[:, n] @ table * lengths[:, n] for n in (0, 1) for table in cosines]
+    walk.check(signals.along_factors, (factors, rows, lengths, bands, walk.pool), *expected)
 
 
 def test_signals_through_categories(random):
@@ -141,19 +153,45 @@ def test_signals_through_categories(random):
 
 def test_signals_on_the_candidates_themselves(random):
     walk = Walk(random)
-    walk.check(signals.on_themselves, (walk.pool, walk.slots), walk.weights)
+    walk.check(signals.on_themselves, (walk.pool,), walk.weights)
 
 
 def test_each_nomination_adds_its_best_new_items(random):
     start, banned = whole_numbers(random, USERS, 6), whole_numbers(random, USERS, ITEMS)
     pool, expected = Pool.empty(USERS, PLACES), [[] for _ in range(USERS)]
     for size in (5, 5, PLACES):
-        table, ones = whole_numbers(random, 6, ITEMS), np.ones(ITEMS, f32)
-        nominate(sparse(start), sparse(table), sparse(banned), ones, size, tally_for(ITEMS), pool)
+        table = whole_numbers(random, 6, ITEMS)
+        nominate(sparse(start), sparse(table), sparse(banned), size, WHOLE, tally_for(ITEMS), pool)
         for held, scores in zip(expected, start @ table * (banned == 0), strict=True):
             scores[held] = 0
             held += best(scores, size - len(held))
     assert [items[:size].tolist() for items, size in zip(*pool, strict=True)] == expected
+
+
+def test_a_nomination_reads_each_row_as_far_as_its_share_of_the_steps():
+    rows = np.zeros((2, ITEMS))
+    rows[0, :35] = rows[1, 35:] = np.arange(35, 0, -1)
+    start, pool = sparse(np.array([[3, 1]])), Pool.empty(1, PLACES)
+    nominate(start, sparse(rows), Sparse.empty(1, ITEMS), PLACES, -12.0, tally_for(ITEMS), pool)
+    assert sorted(pool.items[pool.taken]) == [*range(16), *range(35, 41)]
+
+
+@pytest.mark.parametrize("length", [0, 1, 12, 13, 64, 300, 301, 2000])
+def test_sorting_a_run_of_keys(random, length):
+    keys = random.integers(0, 2**64 - 1, length + 2, np.uint64)
+    expected = np.concatenate([keys[:1], np.sort(keys[1:-1]), keys[-1:]])
+    sort_keys(keys, 1, length + 1)
+    assert np.array_equal(keys, expected)
+
+
+@pytest.mark.parametrize("height", [1, 6, 13])
+def test_a_small_product_adds_to_what_is_there(random, height):
+    left, right, out = (
+        random.standard_normal(shape, f32) for shape in [(9, height + 1), (9, 32), (height, 32)]
+    )
+    expected = out + left[:, 1:].T @ right
+    add_product(left[:, 1:].T, right, out)
+    close(out, expected)
 
 
 def test_the_best_of_a_pool_pass_the_gate(random):
@@ -170,7 +208,7 @@ def test_the_best_of_a_pool_pass_the_gate(random):
 def test_nearest_users_pass_over_those_with_nothing_new(random):
     stored = whole_numbers(random, 30, ITEMS)
     start, holdings, marks = stored[::3], sparse(stored), np.zeros(ITEMS, bool)
-    tables = sparse(start), holdings.transposed(), holdings, np.ones(30, f32)
+    tables = sparse(start), holdings.transposed(), holdings
 
     def fill(_, tally, block):
         nearest_users(*tables, 5, marks, tally, block)
@@ -232,6 +270,6 @@ def test_like_sessions_list_what_lies_after_and_before_their_anchor(random):
 
     row = np.bincount(list(start), list(start.values()), ITEMS)[None]
     out = Sparse(np.zeros(2, np.int64), np.zeros(99, np.uint32), np.zeros(99, f32), ITEMS)
-    weights, work = np.zeros((99, 5), f32), (np.zeros(30, f32), np.ones(30, f32), tally_for(30))
+    weights, work = np.zeros((99, 5), f32), (np.zeros(30, f32), tally_for(30))
     like_sessions(sparse(row), visits, table, closeness, fading, 5, *work, out, weights)
     close([np.bincount(out.indices, weights[:, signal], ITEMS) for signal in (0, 2)], expected)

@@ -5,7 +5,8 @@ Call these with BLAS held to one thread: the blocks use the cores.
 
 import numpy as np
 
-from quadwalk.kernels.compiler import kernel, vector_kernel
+from quadwalk.kernels.compiler import kernel, prefetch
+from quadwalk.kernels.lanes import LANES, aligned, load, splat, store
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import finish, in_parallel, spans
 
@@ -44,30 +45,24 @@ def invert(matrix: np.ndarray) -> None:
     matrix[half:, :half] = side.T
 
 
-def times_dense(table: Sparse, dense: np.ndarray, out: np.ndarray) -> np.ndarray:
-    """`table @ dense`, written to `out`."""
-    finish(
-        in_parallel(lambda span: _times_dense(table, dense, out, *span), spans(table.height, 1024))
-    )
+def times_dense(table: Sparse, dense: np.ndarray) -> np.ndarray:
+    """`table @ dense`, whose rows are whole lanes."""
+    out = aligned(table.height, dense.shape[1])
+    _times_dense(table, dense, out)
     return out
 
 
-@vector_kernel
-def _times_dense(table: Sparse, dense: np.ndarray, out: np.ndarray, start: int, stop: int) -> None:
+@kernel
+def _times_dense(table: Sparse, dense: np.ndarray, out: np.ndarray) -> None:
     indptr, indices, values, _ = table
-    for row in range(start, stop):
-        total, last = out[row], indptr[row + 1] - 1
-        for column in range(len(total)):
-            total[column] = 0
-        # Four rows at a time keep more reads from memory under way.
-        for entry in range(indptr[row], last + 1, 4):
-            b, c, d = min(entry + 1, last), min(entry + 2, last), min(entry + 3, last)
-            wa, wb = values[entry], values[b] * np.float32(b > entry)
-            wc, wd = values[c] * np.float32(c > b), values[d] * np.float32(d > c)
-            ia, ib, ic, id_ = indices[entry], indices[b], indices[c], indices[d]
-            for column in range(len(total)):
-                near = wa * dense[ia, column] + wb * dense[ib, column]
-                total[column] += near + wc * dense[ic, column] + wd * dense[id_, column]
+    last, width = np.uint64(len(indices) - 1), dense.shape[1]
+    for column in range(0, width, LANES):
+        for row in range(len(out)):
+            one, other = splat(0), splat(0)  # in turns, so that neither waits for its last sum
+            for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                prefetch(dense, width * indices[min(entry + np.uint64(24), last)] + column)
+                one, other = other, one + values[entry] * load(dense, (indices[entry], column))
+            store(out, (row, column), one + other)
 
 
 def gram(table: Sparse) -> np.ndarray:
@@ -88,16 +83,31 @@ def _gram(columns: Sparse, table: Sparse, out: np.ndarray, start: int, stop: int
                 total[indices[entry]] += weight * values[entry]
 
 
-def principal_axes(table: Sparse, guess: np.ndarray, sweeps: int) -> np.ndarray:
-    """The leading right singular vectors of `table`, by subspace iteration from `guess`."""
-    columns, axes = table.transposed(), guess
-    image, spare = np.empty((table.height, guess.shape[1]), np.float32), np.empty_like(guess)
+def random_axes(width: int, rank: int) -> np.ndarray:
+    """A first guess for `principal_axes`, always the same."""
+    return np.random.default_rng(0).random((width, rank), np.float32) - 0.5
+
+
+def principal_axes(table: Sparse, guess: np.ndarray, sweeps: int, trips: int) -> np.ndarray:
+    """The leading right singular vectors of `table`, by subspace iteration from `guess`.
+
+    Each sweep goes through `table` and back `trips` times. `guess`, in whole lanes, is used up.
+    """
+    columns, axes, spare = table.transposed(), guess, aligned(*guess.shape)
+
+    def travel(span: tuple[int, int]) -> None:
+        # A strip of the axes fits the cache where all of them would not.
+        strip, image = aligned(table.width, LANES), aligned(table.height, LANES)
+        strip[:] = axes[:, slice(*span)]
+        for _ in range(trips):
+            _times_dense(table, strip, image)
+            _times_dense(columns, image, strip)
+        axes[:, slice(*span)] = strip
+
     for _ in range(sweeps):
-        for _ in range(2):
-            times_dense(columns, times_dense(table, axes, image), axes)
+        finish(in_parallel(travel, spans(guess.shape[1], LANES)))
         energy, turn = np.linalg.eigh(column_products(axes))
         # Directions that are only rounding become zero.
         lengths = np.sqrt(np.where(energy > 1e-10 * energy[-1], energy, np.inf))
-        axes, spare = matmul(axes, (turn / lengths).astype(np.float32), spare), axes
-    turn = np.linalg.eigh(column_products(times_dense(table, axes, image)))[1]
-    return matmul(axes, turn[:, ::-1].astype(np.float32), spare)
+        axes, spare = matmul(axes, (turn / lengths)[:, ::-1].astype(np.float32), spare), axes
+    return axes

@@ -1,8 +1,14 @@
-"""The blend's arithmetic. Scoring avoids BLAS, whose rounding can change with its threads."""
+"""The blend's arithmetic.
+
+A `layer` has a column for each unit, in whole lanes. Its rows are a weight for each signal, then
+the bias, the weight of the unit's output, and the floor below which the unit is off.
+"""
 
 import numpy as np
 
 from quadwalk.kernels.compiler import vector_kernel
+from quadwalk.kernels.lanes import LANES, load, splat, store, total
+from quadwalk.kernels.tiles import add_product
 
 f32 = np.float32
 _ONE = f32(1).view(np.int32)
@@ -23,109 +29,92 @@ def squash(signals: np.ndarray, scales: np.ndarray) -> None:
 
 
 @vector_kernel
-def chances(
-    signals: np.ndarray,
-    weights: np.ndarray,
-    biases: np.ndarray,
-    outputs: np.ndarray,
-    sizes: np.ndarray,
-) -> np.ndarray:
-    """Softmax over each user's candidates of `outputs @ relu(weights @ x + biases)`.
-
-    Row 0 is the direct path: it skips the relu. Rows come in fours, so that one pass over a signal
-    serves four of them.
-    """
-    users, count, places = signals.shape
-    scores, sums = np.zeros((users, places), f32), np.empty((4, places), f32)
-    a, b, c, d = sums[0], sums[1], sums[2], sums[3]
-    for user in range(users):
-        score = scores[user]
-        for unit in range(0, len(biases), 4):
-            for row in range(4):
-                for place in range(places):
-                    sums[row, place] = biases[unit + row]
-            for signal in range(count):
-                wa, wb = weights[unit, signal], weights[unit + 1, signal]
-                wc, wd = weights[unit + 2, signal], weights[unit + 3, signal]
-                for place in range(places):
-                    value = signals[user, signal, place]
-                    a[place] += wa * value
-                    b[place] += wb * value
-                    c[place] += wc * value
-                    d[place] += wd * value
-            for row in range(4):
-                output, floor = outputs[unit + row], f32(0) if unit + row else f32(-1e30)
-                for place in range(places):
-                    score[place] += output * max(sums[row, place], floor)
-        best, total = f32(-1e30), f32(0)
-        for place in range(sizes[user]):
-            best = max(best, score[place])
-        for place in range(places):
-            score[place] = np.exp(max(score[place] - best, _LOWEST)) if place < sizes[user] else 0
-            total += score[place]
-        for place in range(sizes[user]):
-            score[place] /= total
-    return scores
+def _forward(signals: np.ndarray, layer: np.ndarray, hidden: np.ndarray, odds: np.ndarray) -> None:
+    """For one user: each place's `odds` beside the best one's, and its units before the floor."""
+    bias, output, floor = len(signals), len(signals) + 1, len(signals) + 2
+    for unit in range(0, layer.shape[1], LANES):
+        biases = load(layer, (bias, unit))
+        for place in range(len(odds)):
+            store(hidden, (place, unit), biases)
+    add_product(signals[:, : len(odds)].T, layer, hidden)
+    best = f32(-1e30)
+    for place in range(len(odds)):
+        logit = splat(0)
+        for unit in range(0, layer.shape[1], LANES):
+            value = max(load(hidden, (place, unit)), load(layer, (floor, unit)))
+            logit += load(layer, (output, unit)) * value
+        odds[place] = total(logit)
+        best = max(best, odds[place])
+    for place in range(len(odds)):
+        # exp(x) as the 64th power of a short series, which vectorises where `exp` does not.
+        x = max(odds[place] - best, _LOWEST) * f32(1 / 64)
+        x = f32(1) + x * (f32(1) + x * (f32(1 / 2) + x * (f32(1 / 6) + x * f32(1 / 24))))
+        for _ in range(6):
+            x *= x
+        odds[place] = x
 
 
 @vector_kernel
-def backward(
-    hidden: np.ndarray,
-    biases: np.ndarray,
-    outputs: np.ndarray,
+def chances(signals: np.ndarray, layer: np.ndarray, sizes: np.ndarray, out: np.ndarray) -> None:
+    """Write the softmax of the blend's logits over each user's candidates."""
+    hidden = np.empty((signals.shape[2], layer.shape[1]), f32)
+    for user in range(len(sizes)):
+        odds, summed = out[user, : sizes[user]], f32(0)
+        _forward(signals[user], layer, hidden, odds)
+        for place in range(len(odds)):
+            summed += odds[place]
+        for place in range(len(odds)):
+            odds[place] /= summed
+
+
+@vector_kernel
+def _errors(odds: np.ndarray, hits: np.ndarray, errors: np.ndarray) -> None:
+    """Chances less hits, given an intercept at which the user expects as many hits as they had."""
+    found = f32(0)
+    for place in range(len(odds)):
+        found += f32(hits[place])
+    for attempt in range(3):
+        expected = f32(0)
+        for place in range(len(odds)):
+            expected += odds[place] / (f32(1) + f32(attempt > 0) * odds[place])
+        for place in range(len(odds)):
+            odds[place] *= found / expected
+    # A last Newton step. If a user's errors did not cancel, they would push every unit one way.
+    excess, slack = f32(0), f32(0)
+    for place in range(len(odds)):
+        chance = odds[place] / (f32(1) + odds[place])
+        errors[place], odds[place] = chance - f32(hits[place]), chance * (f32(1) - chance)
+        excess, slack = excess + errors[place], slack + odds[place]
+    for place in range(len(odds)):
+        errors[place] -= odds[place] * (excess / slack)
+
+
+@vector_kernel
+def add_gradient(
+    signals: np.ndarray,
+    layer: np.ndarray,
     sizes: np.ndarray,
     hits: np.ndarray,
     stakes: np.ndarray,
-    by_bias: np.ndarray,
-    by_output: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """The step of learning between its two matrix products, for a logistic loss.
-
-    `hidden` comes as `weights @ signals`, and leaves as each user's error wherever a unit is on.
-    The sums of that, and the gradient of `outputs`, are added to the last two arguments.
-    """
-    users, units, places = hidden.shape
-    odds, error = np.empty(places, f32), np.empty(places, f32)
-    for user in range(users):
-        size, best, found = np.uint64(sizes[user]), f32(-1e30), f32(0)
-        for place in range(places):
-            odds[place], error[place] = 0, 0
-        for unit in range(units):
-            bias, output, floor = biases[unit], outputs[unit], f32(0) if unit else f32(-1e30)
-            for place in range(places):
-                value = max(hidden[user, unit, place] + bias, floor)
-                hidden[user, unit, place] = value
-                odds[place] += output * value
-        for place in range(size):
-            best, found = max(best, odds[place]), found + f32(hits[user, place])
-        for place in range(size):
-            odds[place] = np.exp(max(odds[place] - best, _LOWEST))
-
-        # Each user has a free intercept, found so that they expect as many hits as they had.
-        for attempt in range(3):
-            expected = f32(0)
-            for place in range(size):
-                expected += odds[place] / (f32(1) + f32(attempt > 0) * odds[place])
-            for place in range(size):
-                odds[place] *= found / expected
-        # A last Newton step. If a user's errors did not cancel, they would push every unit one way.
-        excess, slack = f32(0), f32(0)
-        for place in range(size):
-            chance = odds[place] / (f32(1) + odds[place])
-            error[place], odds[place] = (
-                chance - f32(hits[user, place]),
-                chance / (f32(1) + odds[place]),
-            )
-            excess, slack = excess + error[place], slack + odds[place]
-        for place in range(size):
-            error[place] = (error[place] - odds[place] * excess / slack) * stakes[user]
-
-        for unit in range(units):
-            passed, earned = f32(0), f32(0)
-            for place in range(places):
-                value = hidden[user, unit, place]
-                through = error[place] if value != 0 or unit == 0 else f32(0)
-                hidden[user, unit, place] = through
-                passed, earned = passed + through, earned + value * through
-            by_bias[unit] += passed
-            by_output[unit] += earned
+    """Add to `out` the slope in `layer` of a logistic loss that weighs users by `stakes`."""
+    _, bias, places = signals.shape
+    output, floor = bias + 1, bias + 2
+    hidden = np.empty((places, layer.shape[1]), f32)
+    odds, errors = np.empty(places, f32), np.empty(places, f32)
+    for user in range(len(sizes)):
+        size = sizes[user]
+        _forward(signals[user], layer, hidden, odds[:size])
+        _errors(odds[:size], hits[user], errors)
+        for unit in range(0, layer.shape[1], LANES):
+            outputs, floors = load(layer, (output, unit)), load(layer, (floor, unit))
+            by_bias, by_output = load(out, (bias, unit)), load(out, (output, unit))
+            for place in range(np.uint64(size)):
+                value, error = load(hidden, (place, unit)), errors[place] * stakes[user]
+                through = error * (value > floors)
+                by_bias, by_output = by_bias + through * outputs, by_output + through * value
+                store(hidden, (place, unit), through * outputs)
+            store(out, (bias, unit), by_bias)
+            store(out, (output, unit), by_output)
+        add_product(signals[user, :, :size], hidden, out)

@@ -6,12 +6,12 @@ import numpy as np
 
 from quadwalk.kernels.compiler import kernel
 from quadwalk.kernels.product import append_row
-from quadwalk.kernels.selection import NOTHING, Tally, harvest, select, spread
+from quadwalk.kernels.selection import NOTHING, WHOLE, Tally, harvest, select, spread
 from quadwalk.kernels.sparse import Sparse
 
 
 class Pool(NamedTuple):
-    items: np.ndarray  # users by places; a row's first `sizes` places are taken
+    items: np.ndarray  # users by places, in whole lanes; a row's first `sizes` places are taken
     sizes: np.ndarray
 
     @staticmethod
@@ -28,21 +28,28 @@ def nominate(
     start: Sparse,
     table: Sparse,
     banned: Sparse,
-    ones: np.ndarray,
     size: int,
+    steps: float,
     tally: Tally,
     pool: Pool,
 ) -> None:
-    """Grow each row of the pool to `size` with the best new items of `start @ table`."""
+    """Grow each row of the pool to `size` with the best new items of `start @ table`.
+
+    The sources share, by weight, `steps` more entries of the table than a lone one would need.
+    """
     items, sizes = pool
     sums, cells = tally.sums, tally.cells
     for user in range(len(sizes)):
         first, stop, held = start.indptr[user], start.indptr[user + 1], sizes[user]
-        reached = spread(start.indices[first:stop], start.values[first:stop], table, tally, NOTHING)
+        shut = banned.indices[banned.indptr[user] : banned.indptr[user + 1]]
+        sources, weights = start.indices[first:stop], start.values[first:stop]
+        mass = 0.0
+        for weight in weights:
+            mass += weight
+        reached = spread(sources, weights, table, (steps + size + len(shut)) / mass, tally, NOTHING)
         for place in range(held):
             sums[items[user, place]] = 0
-        shut = banned.indices[banned.indptr[user] : banned.indptr[user + 1]]
-        kept = harvest(tally, reached, ones, shut, size - held)
+        kept = harvest(tally, reached, tally.ones, shut, size - held)
         for place in range(kept):
             items[user, held + place] = cells[place]
         sizes[user] = held + kept
@@ -56,11 +63,10 @@ def best_of_pool(
     items, sizes = pool
     cells, kept_scores = tally.cells, tally.scores
     for user in range(len(sizes)):
-        count = NOTHING
         for place in range(sizes[user]):
-            cells[count], kept_scores[count] = items[user, place], abs(scores[user, place])
-            count += gate[items[user, place]] > 0
-        append_row(tally, select(tally, count, k), out, user)
+            item = cells[place] = items[user, place]
+            kept_scores[place] = scores[user, place] if gate[item] > 0 else 0
+        append_row(tally, select(tally, sizes[user], k), out, user)
 
 
 @kernel
@@ -68,7 +74,6 @@ def nearest_users(
     start: Sparse,
     holders: Sparse,
     holdings: Sparse,
-    gate: np.ndarray,
     k: int,
     marks: np.ndarray,
     tally: Tally,
@@ -82,8 +87,8 @@ def nearest_users(
     for user in range(len(start.indptr) - 1):
         first, stop = start.indptr[user], start.indptr[user + 1]
         own = start.indices[first:stop]
-        reached = spread(own, start.values[first:stop], holders, tally, NOTHING)
-        found = harvest(tally, reached, gate, own[:0], k)
+        reached = spread(own, start.values[first:stop], holders, WHOLE, tally, NOTHING)
+        found = harvest(tally, reached, tally.ones, own[:0], k)
         for item in own:
             marks[item] = True
         kept, best = NOTHING, np.float32(0)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from quadwalk.kernels.compiler import kernel
-from quadwalk.kernels.selection import NOTHING, Tally, harvest, spread, tally_for
+from quadwalk.kernels.selection import NOTHING, WHOLE, Tally, harvest, spread, tally_for
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import in_parallel, scratch, spans
 from quadwalk.progress import track
@@ -85,8 +85,10 @@ def _multiply(
     own, whole = np.empty(1, np.uint32), np.ones(1, np.float32)
     for row in range(first, first + len(out.indptr) - 1):
         start, stop, own[0] = left.indptr[row], left.indptr[row + 1], row
-        reached = spread(left.indices[start:stop], left.values[start:stop], right, tally, NOTHING)
-        reached = spread(own, whole, plus, tally, reached)
+        reached = spread(
+            left.indices[start:stop], left.values[start:stop], right, WHOLE, tally, NOTHING
+        )
+        reached = spread(own, whole, plus, WHOLE, tally, reached)
         shut = banned.indices[banned.indptr[row] : banned.indptr[row + 1]]
         append_row(tally, harvest(tally, reached, gate, shut, k), out, row - first)
 

@@ -10,18 +10,17 @@ from quadwalk.kernels.sparse import Sparse, fetch
 
 u32, u64 = np.uint32, np.uint64
 
-# A positive float sorts as its bits do, and its top bits name a narrow band of values.
-_BAND_SHIFT = u32(18)
-_BANDS = 1 << 14
 _LOW = u64(0xFFFFFFFF)
 # Added to every weight, so that a cell once reached is never zero.
 _TRACE = np.float32(1e-30)
-_SMALLEST, _LARGEST = np.float32(1e-44), np.float32(3e38)
-_SCOUTS = 8
+_LARGEST = np.float32(3e38)
+_CROWDED = 2  # steps for each cell, above which it is quicker to count them all as reached
+_FEW, _SOME = 12, 300  # lengths of runs at which another way of sorting gets quicker
 
 _local = threading.local()
 # Numba compiles a callee anew for a literal argument, but not for this zero.
 NOTHING: Any = np.int64(0)
+WHOLE = np.inf  # as a depth
 
 
 class Tally(NamedTuple):
@@ -30,9 +29,9 @@ class Tally(NamedTuple):
     sums: np.ndarray  # one for each cell, zero between rows
     cells: np.ndarray  # the cells reached so far
     scores: np.ndarray  # their final sums
-    bits: np.ndarray  # `scores`, read as integers
+    bits: np.ndarray  # `scores` read as integers, which sort as positive floats do
     keys: np.ndarray
-    bands: np.ndarray  # zero between rows
+    ones: np.ndarray  # the gate that lets every cell through
 
 
 def tally_for(width: int) -> Tally:
@@ -45,38 +44,80 @@ def tally_for(width: int) -> Tally:
             scores,
             scores.view(np.uint32),
             np.zeros(width + 1, np.uint64),
-            np.zeros(_BANDS, np.uint32),
+            np.ones(width, np.float32),
         )
     return _local.tally
 
 
 @kernel
+def _front(indptr: np.ndarray, row: int, most: float) -> tuple[int, int]:
+    start, stop = indptr[row], indptr[row + 1]
+    return start, start + int(most) + 1 if 0 <= most < stop - start - 1 else stop
+
+
+@kernel
 def spread(
-    sources: np.ndarray, weights: np.ndarray, table: Sparse, tally: Tally, reached: int
+    sources: np.ndarray,
+    weights: np.ndarray,
+    table: Sparse,
+    depth: float,
+    tally: Tally,
+    reached: int,
 ) -> int:
-    """Add the weighted rows `sources` of `table` to the tally; return the cells now reached."""
-    indptr, indices, values, _ = table
+    """Add the weighted rows `sources` of `table` to the tally; return the cells now reached.
+
+    A row gives only its first `depth` entries for each unit of weight.
+    """
+    indptr, indices, values, width = table
     sums, cells = tally.sums, tally.cells
-    count, room = u64(reached), u64(len(sums))
+    count, room, steps = u64(reached), u64(len(sums)), 0
+    for place in range(len(sources)):
+        start, stop = _front(indptr, sources[place], weights[place] * depth)
+        steps += stop - start
+    crowded = steps > _CROWDED * width
+    for cell in range(width * crowded):
+        cells[cell] = cell
     for place in range(len(sources)):
         source, weight = sources[place], weights[place]
         if weight == 0:
             continue
-        ahead = sources[min(place + 1, len(sources) - 1)]
-        fetch(indices, values, indptr[ahead], indptr[ahead + 1])
-        for entry in range(u64(indptr[source]), u64(indptr[source + 1])):
+        soon = min(place + 2, len(sources) - 1)
+        fetch(indices, values, *_front(indptr, sources[soon], weights[soon] * depth))
+        start, stop = _front(indptr, source, weight * depth)
+        if crowded:
+            for entry in range(u64(start), u64(stop)):
+                sums[indices[entry]] += weight * values[entry] + _TRACE
+            continue
+        for entry in range(u64(start), u64(stop)):
             cell = indices[entry]
             before = sums[cell]
             # Always write and sometimes advance: a branch here would be mispredicted often.
             cells[min(count, room)] = cell
             count += u64(before == 0)
             sums[cell] = before + (weight * values[entry] + _TRACE)
-    return int(np.int64(min(count, room)))
+    return width if crowded else int(np.int64(min(count, room)))
 
 
 @kernel
 def sort_keys(keys: np.ndarray, start: int, stop: int) -> None:
-    """Shell sort: quick on the short runs met here, and far quicker to compile than `sort`."""
+    """Sort distinct keys: quicker on the short runs met here than `sort`, and to compile."""
+    ordered = start + 1
+    while ordered < stop and keys[ordered - 1] < keys[ordered]:
+        ordered += 1
+    if ordered >= stop:
+        return
+    if _FEW < stop - start <= _SOME:
+        # A key's place is the number of smaller ones, which is counted with no branch to foresee.
+        count = (stop - start + 31) & -32
+        unsorted = np.empty(count, np.uint64)
+        for place in range(count):
+            unsorted[place] = keys[start + place] if place < stop - start else ~u64(0)
+        for place in range(stop - start):
+            key, smaller = unsorted[place], 0
+            for other in range(u64(count)):
+                smaller += unsorted[other] < key
+            keys[u64(start + smaller)] = key
+        return
     gap = 1
     while 9 * gap < stop - start:
         gap = 3 * gap + 1
@@ -91,40 +132,35 @@ def sort_keys(keys: np.ndarray, start: int, stop: int) -> None:
 
 
 @kernel
+def _count_from(bits: np.ndarray, count: int, bar: int) -> int:
+    passing = u32(0)
+    for place in range(u64(count)):
+        passing = u32(passing + u32(bits[place] >= u32(bar)))
+    return int(np.int64(passing))
+
+
+@kernel
 def select(tally: Tally, count: int, k: int) -> int:
-    """Move the best `k` of `count` scored cells to the front, in order, ties to the lower cell."""
-    cells, bits, keys, bands = tally.cells, tally.bits, tally.keys, tally.bands
-    k = min(k, count)
-    if k == 0:
-        return 0
-    top, bottom = u32(0), u32(_BANDS)
+    """Move the best `k` cells that score above 0 to the front, in order, ties to the lower cell."""
+    cells, scores, bits, keys = tally.cells, tally.scores, tally.bits, tally.keys
+    most = u32(0)
     for place in range(u64(count)):
-        band = u32(bits[place] >> _BAND_SHIFT)
-        bands[band] += 1
-        top, bottom = max(top, band), min(bottom, band)
-
-    # Only the bands that hold the best k are laid out and sorted.
-    lowest, total = np.int64(top) + 1, 0
-    while total < k:
-        lowest -= 1
-        size = bands[lowest]
-        bands[lowest] = total
-        total += size
-    threshold = u32(lowest << _BAND_SHIFT)
+        scores[place] = min(scores[place], _LARGEST) if scores[place] > 0 else np.float32(0)
     for place in range(u64(count)):
-        if bits[place] >= threshold:
-            band = u32(bits[place] >> _BAND_SHIFT)
-            keys[bands[band]] = (_LOW - u64(bits[place])) << u64(32) | u64(cells[place])
-            bands[band] += 1
-    start = NOTHING
-    for upper in range(np.int64(top), lowest - 1, -1):
-        stop = NOTHING + bands[upper]
-        if stop - start > 1:
-            sort_keys(keys, start, stop)
-        start = stop
-    for used in range(u64(bottom), u64(top) + u64(1)):
-        bands[used] = 0
-
+        most = max(most, bits[place])
+    bar, too_high = NOTHING + 1, np.int64(most) + 1
+    passing = _count_from(bits, count, bar)
+    k = max(min(k, passing), 0)
+    # Counting vectorises and sorting does not, so bisect for a bar that little more than k pass.
+    while passing > k + k // 8 + 2 and too_high - bar > 1:
+        middle = (bar + too_high) // 2
+        above = _count_from(bits, count, middle)
+        bar, too_high, passing = (middle, too_high, above) if above >= k else (bar, middle, passing)
+    kept = u64(0)
+    for place in range(u64(count)):
+        keys[kept] = (_LOW - u64(bits[place])) << u64(32) | u64(cells[place])
+        kept += u64(bits[place] >= bar)
+    sort_keys(keys, NOTHING, passing)
     for place in range(k):
         cells[place], bits[place] = keys[place] & _LOW, _LOW - (keys[place] >> u64(32))
     return k
@@ -132,22 +168,11 @@ def select(tally: Tally, count: int, k: int) -> int:
 
 @kernel
 def harvest(tally: Tally, reached: int, gate: np.ndarray, banned: np.ndarray, k: int) -> int:
-    """Empty the sums, and `select` among the positive ones, each multiplied by its gate."""
+    """Empty the sums, and `select` among them, each multiplied by its gate."""
     sums, cells, scores = tally.sums, tally.cells, tally.scores
     for cell in banned:
         sums[cell] = 0
-    # The k-th best of the first few cells is a bar that most of the others fail at a glance.
-    start, stop = NOTHING, _SCOUTS * k if reached > 3 * _SCOUTS * k else reached
-    kept, bar = NOTHING, _SMALLEST
-    while start < reached:
-        count = u64(kept)
-        for place in range(u64(start), u64(stop)):
-            cell = cells[place]
-            score = sums[cell] * gate[cell]
-            sums[cell] = 0
-            cells[count], scores[count] = cell, min(score, _LARGEST)
-            count += u64(score >= bar)
-        kept = select(tally, NOTHING + np.int64(count), k)
-        bar = scores[k - 1] if 0 < k == kept else bar
-        start, stop = stop, reached
-    return kept
+    for place in range(u64(reached)):
+        cell = cells[place]
+        scores[place], sums[cell] = sums[cell] * gate[cell], 0
+    return select(tally, reached, k)

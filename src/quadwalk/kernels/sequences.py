@@ -103,7 +103,6 @@ def like_sessions(
     fading: np.ndarray,
     k: int,
     anchors: np.ndarray,
-    ones: np.ndarray,
     tally: Tally,
     out: Sparse,
     weights: np.ndarray,
@@ -136,7 +135,7 @@ def like_sessions(
                 sums[other] = (
                     before + weight * closeness[np.uint32(abs(places[visit] - anchors[other]))]
                 )
-        found = harvest(tally, reached, ones, cells[:0], k)
+        found = harvest(tally, reached, tally.ones, cells[:0], k)
         for rank in range(found):
             here = indptr[cells[rank]] + int(anchors[cells[rank]])
             fetch(items, steps, here - reach, here + reach + 16)

@@ -1,38 +1,48 @@
 """Measuring candidates. Each kernel adds to `out[user, first + signal, place]`, which starts at 0.
 
 `starts` has a row for each entry of `links` and a column for each way of weighting them.
+A user with no candidates is passed over.
 """
 
 import numpy as np
 
-from quadwalk.kernels.compiler import kernel, prefetch, vector_kernel
+from quadwalk.kernels.compiler import kernel, prefetch
+from quadwalk.kernels.lanes import LANES, load, splat, store, total
 from quadwalk.kernels.pools import Pool
 from quadwalk.kernels.sparse import Sparse, fetch
+from quadwalk.kernels.threads import scratch
+from quadwalk.kernels.tiles import add_product
 
 u64 = np.uint64
-MOST_STARTS = 5
-
-
-@vector_kernel
-def _absorb(
-    sent: np.ndarray, starts: np.ndarray, entry: int, out: np.ndarray, user: int, first: int
-) -> None:
-    """Add what one source sends: by each start, then to the largest and to the sum of squares."""
-    places, last = u64(out.shape[2]), u64(first + starts.shape[1])
-    for start in range(u64(starts.shape[1])):
-        weight, signal = starts[entry, start], u64(first) + start
-        if weight != 0:
-            for place in range(places):
-                out[user, signal, place] += weight * sent[place]
-    for place in range(places):
-        out[user, last, place] = max(out[user, last, place], sent[place])
-    weight, last = starts[entry, 0], last + u64(1)
-    for place in range(places):
-        out[user, last, place] += weight * sent[place] * abs(sent[place])
+_POPULAR = 1024  # the columns of a dense table in which most candidates lie
+_SOURCES = 24  # taken at a time, so that what they send stays in the first cache
 
 
 @kernel
+def _absorb(sent: np.ndarray, starts: np.ndarray, out: np.ndarray) -> None:
+    """Take what some sources sent: by each start, then the largest, then the sum of squares."""
+    count, nothing = starts.shape[1], splat(0)
+    add_product(starts[:, :count].T, sent, out)  # as a slice, it has the type of every other use
+    for place in range(0, out.shape[1], LANES):
+        largest, squares = load(out, (count, place)), load(out, (count + 1, place))
+        for source in range(u64(len(starts))):
+            step = load(sent, (source, place))
+            largest = max(largest, step)
+            squares += starts[source, 0] * step * max(step, nothing - step)
+            store(sent, (source, place), nothing)
+        store(out, (count, place), largest)
+        store(out, (count + 1, place), squares)
+
+
 def along_table(
+    links: Sparse, starts: np.ndarray, table: Sparse, pool: Pool, out: np.ndarray, first: int
+) -> None:
+    """Each start times a sparse table, then the largest single step and the sum of squares."""
+    _along_table(links, starts, table, pool, scratch("slots", table.width, np.uint32), out, first)
+
+
+@kernel
+def _along_table(
     links: Sparse,
     starts: np.ndarray,
     table: Sparse,
@@ -41,22 +51,22 @@ def along_table(
     out: np.ndarray,
     first: int,
 ) -> None:
-    """Each start times a sparse table, then the largest single step and the sum of squares."""
     (indptr, indices, values, _), (items, sizes) = table, pool
-    # Slot 0 takes whatever is not a candidate, which spares the inner loop a branch.
-    landed = np.zeros(items.shape[1] + 1, np.float32)
-    sent, last = landed[1:], len(links.indices) - 1
+    places, sources, last = items.shape[1], links.indices, len(links.indices) - 1
+    # Slots count back from a spare column that takes the rest, so the inner loop has no branch.
+    sent = np.zeros((_SOURCES, places + LANES), np.float32)
     for user in range(len(sizes)):
         for place in range(sizes[user]):
-            slots[items[user, place]] = place + 1
-        for entry in range(links.indptr[user], links.indptr[user + 1]):
-            source, ahead = links.indices[entry], links.indices[min(entry + 2, last)]
-            fetch(indices, values, indptr[ahead], indptr[ahead + 1])
-            for place in range(len(sent)):
-                sent[place] = 0
-            for step in range(u64(indptr[source]), u64(indptr[source + 1])):
-                landed[slots[indices[step]]] = values[step]
-            _absorb(sent, starts, entry, out, user, first)
+            slots[items[user, place]] = places - place
+        end = links.indptr[user + 1] * (sizes[user] > 0)
+        for start in range(links.indptr[user], end, _SOURCES):
+            stop = min(start + _SOURCES, end)
+            for entry in range(start, stop):
+                source, ahead = sources[entry], sources[min(entry + 2, last)]
+                fetch(indices, values, indptr[ahead], indptr[ahead + 1])
+                for step in range(u64(indptr[source]), u64(indptr[source + 1])):
+                    sent[u64(entry - start), u64(places) - slots[indices[step]]] = values[step]
+            _absorb(sent, starts[start:stop], out[user, first:])
         for place in range(sizes[user]):
             slots[items[user, place]] = 0
 
@@ -72,115 +82,156 @@ def along_dense(
     first: int,
 ) -> None:
     """As `along_table`, for a dense table where item i has row and column `rows[i]`, or 0."""
-    items = pool.items
-    sent, columns = np.zeros(items.shape[1], np.float32), np.empty(items.shape[1], np.uint32)
+    (items, sizes), sources, last = pool, links.indices, len(links.indices) - 1
+    columns = np.empty(items.shape[1], np.uint32)
+    sent = np.zeros((_SOURCES, len(columns)), np.float32)
     for user in range(len(items)):
         for place in range(len(columns)):
             columns[place] = rows[items[user, place]]
-        for entry in range(links.indptr[user], links.indptr[user + 1]):
-            row = rows[links.indices[entry]]
-            ahead = len(table) * rows[links.indices[min(entry + 1, len(links.indices) - 1)]]
-            if row > 0:
-                for place in range(len(columns)):
-                    prefetch(table, ahead + columns[place])
-                    sent[place] = table[row, columns[place]]
-                _absorb(sent, starts, entry, out, user, first)
+        end = links.indptr[user + 1] * (sizes[user] > 0)
+        for start in range(links.indptr[user], end, _SOURCES):
+            stop = min(start + _SOURCES, end)
+            for entry in range(start, stop):
+                row, ahead = rows[sources[entry]], len(table) * rows[sources[min(entry + 1, last)]]
+                for column in range(0, min(len(table), _POPULAR), LANES):
+                    prefetch(table, ahead + column)
+                for place in range(len(columns) * (row > 0)):
+                    sent[u64(entry - start), place] = table[row, columns[place]]
+            _absorb(sent, starts[start:stop], out[user, first:])
 
 
-@vector_kernel
+@kernel
 def along_factors(
     links: Sparse,
     starts: np.ndarray,
     factors: np.ndarray,
     rows: np.ndarray,
+    lengths: np.ndarray,
     bands: np.ndarray,
     pool: Pool,
     out: np.ndarray,
     first: int,
 ) -> None:
-    """Two starts' summed factors dotted with each candidate's, up to the end of each band."""
-    items, rank, count = pool.items, factors.shape[1], len(bands) - 1
-    one, other = np.empty(rank, np.float32), np.empty(rank, np.float32)
+    """Two starts' summed factors dotted with each candidate's, up to the end of each band.
+
+    For each of the two, `lengths` multiplies the candidate's factors. The rank is whole lanes.
+    """
+    (items, sizes), rank, count = pool, factors.shape[1], len(bands) - 1
+    taste, banded = np.empty((2, rank), np.float32), np.zeros((count, 2, rank), np.float32)
     for user in range(len(items)):
         for factor in range(rank):
-            one[factor], other[factor] = 0, 0
-        for entry in range(links.indptr[user], links.indptr[user + 1]):
+            taste[0, factor] = taste[1, factor] = 0
+        for entry in range(links.indptr[user], links.indptr[user + 1] * (sizes[user] > 0)):
             row, weight, other_weight = (
                 rows[links.indices[entry]],
                 starts[entry, 0],
                 starts[entry, 1],
             )
-            for factor in range(rank):
-                one[factor] += weight * factors[row, factor]
-                other[factor] += other_weight * factors[row, factor]
-        for place in range(items.shape[1]):
-            row, total, other_total = rows[items[user, place]], np.float32(0), np.float32(0)
-            ahead = rows[items[user, min(place + 2, items.shape[1] - 1)]]
-            for factor in range(0, rank, 16):
-                prefetch(factors, ahead * rank + factor)
+            ahead = rank * rows[links.indices[min(entry + 4, len(links.indices) - 1)]]
+            for factor in range(0, rank, LANES):
+                prefetch(factors, ahead + factor)
+                lanes = load(factors, (row, factor))
+                store(taste, (0, factor), load(taste, (0, factor)) + weight * lanes)
+                store(taste, (1, factor), load(taste, (1, factor)) + other_weight * lanes)
+        for band in range(count):
+            for factor in range(u64(bands[band]), u64(bands[band + 1])):
+                banded[band, 0, factor], banded[band, 1, factor] = (
+                    taste[0, factor],
+                    taste[1, factor],
+                )
+        for place in range(sizes[user]):
+            item, one, other = items[user, place], splat(0), splat(0)
+            row, ahead = rows[item], rank * rows[items[user, min(place + 4, sizes[user] - 1)]]
             for band in range(count):
-                for factor in range(u64(bands[band]), u64(bands[band + 1])):
-                    total += one[factor] * factors[row, factor]
-                    other_total += other[factor] * factors[row, factor]
-                out[user, first + band, place] = total
-                out[user, first + count + band, place] = other_total
+                for factor in range(bands[band] & -LANES, bands[band + 1], LANES):
+                    prefetch(factors, ahead + factor)
+                    lanes = load(factors, (row, factor))
+                    one += load(banded, (band, 0, factor)) * lanes
+                    other += load(banded, (band, 1, factor)) * lanes
+                out[user, u64(first + band), place] = total(one) * lengths[item, 0]
+                out[user, u64(first + count + band), place] = total(other) * lengths[item, 1]
 
 
-@kernel
 def through_categories(
     links: Sparse, starts: np.ndarray, categories: Sparse, pool: Pool, out: np.ndarray, first: int
 ) -> None:
     """Each start's category profile dotted with a candidate's categories, then how much of those
     the history covers, then its strongest single one."""
-    (indptr, names, weights, width), (items, sizes) = categories, pool
-    count = starts.shape[1]
-    profile = np.zeros((width, MOST_STARTS), np.float32)
-    for user in range(len(sizes)):
-        history = range(links.indptr[user], links.indptr[user + 1])
-        for entry in history:
-            for link in range(
-                u64(indptr[links.indices[entry]]), u64(indptr[links.indices[entry] + 1])
-            ):
-                name, weight = names[link], weights[link]
-                for start in range(u64(count)):
-                    profile[name, start] += starts[entry, start] * weight
-        for place in range(sizes[user]):
-            item, ahead = items[user, place], items[user, min(place + 4, sizes[user] - 1)]
-            fetch(names, weights, indptr[ahead], indptr[ahead + 1])
-            # Sums that are named one by one stay in registers.
-            a = b = c = d = e = covered = strongest = np.float32(0)
-            for link in range(u64(indptr[item]), u64(indptr[item + 1])):
-                name, weight = names[link], weights[link]
-                even = profile[name, 0] * weight
-                a, b, c = a + even, b + profile[name, 1] * weight, c + profile[name, 2] * weight
-                d, e = d + profile[name, 3] * weight, e + profile[name, 4] * weight
-                covered += np.float32(even > 0) * weight * weight
-                strongest = max(strongest, even)
-            for start in range(count):
-                out[user, first + start, place] = (a, b, c, d, e)[start]
-            out[user, first + count, place] = covered
-            out[user, first + count + 1, place] = strongest
-        for entry in history:
-            for link in range(
-                u64(indptr[links.indices[entry]]), u64(indptr[links.indices[entry] + 1])
-            ):
-                for start in range(MOST_STARTS):
-                    profile[names[link], start] = 0
+    assert starts.shape[1] + 2 <= LANES, "each signal takes a lane"
+    profile = scratch("profile", categories.width * LANES, np.float32).reshape(-1, LANES)
+    _through_categories(links, starts, categories, pool, profile, out, first)
 
 
 @kernel
+def _through_categories(
+    links: Sparse,
+    starts: np.ndarray,
+    categories: Sparse,
+    pool: Pool,
+    profile: np.ndarray,
+    out: np.ndarray,
+    first: int,
+) -> None:
+    (indptr, names, weights, _), (items, sizes) = categories, pool
+    count, sources = starts.shape[1], links.indices
+    padded, sums = np.zeros(LANES, np.float32), np.empty(LANES, np.float32)
+    for user in range(len(sizes)):
+        history = range(links.indptr[user], links.indptr[user + 1] * (sizes[user] > 0))
+        for entry in history:
+            for start in range(count):
+                padded[start] = starts[entry, start]
+            lanes = load(padded, (0,))
+            for link in range(u64(indptr[sources[entry]]), u64(indptr[sources[entry] + 1])):
+                cell = names[link], 0
+                store(profile, cell, load(profile, cell) + weights[link] * lanes)
+        for place in range(sizes[user]):
+            item, ahead = items[user, place], items[user, min(place + 4, sizes[user] - 1)]
+            fetch(names, weights, indptr[ahead], indptr[ahead + 1])
+            lanes, covered, strongest = splat(0), np.float32(0), np.float32(0)
+            for link in range(u64(indptr[item]), u64(indptr[item + 1])):
+                name, weight = names[link], weights[link]
+                even = profile[name, 0] * weight
+                lanes += weight * load(profile, (name, 0))
+                covered += np.float32(even > 0) * weight * weight
+                strongest = max(strongest, even)
+            store(sums, (0,), lanes)
+            sums[count], sums[count + 1] = covered, strongest
+            for signal in range(u64(count + 2)):
+                out[user, u64(first) + signal, place] = sums[signal]
+        for entry in history:
+            for link in range(u64(indptr[sources[entry]]), u64(indptr[sources[entry] + 1])):
+                store(profile, (names[link], 0), splat(0))
+
+
 def on_themselves(
-    links: Sparse, starts: np.ndarray, pool: Pool, slots: np.ndarray, out: np.ndarray, first: int
+    links: Sparse, starts: np.ndarray, pool: Pool, out: np.ndarray, first: int
 ) -> None:
     """Each start's weight on the candidate itself."""
+    _on_themselves(links, starts, pool, scratch("slots", links.width, np.uint32), out, first)
+
+
+@kernel
+def _on_themselves(
+    links: Sparse, starts: np.ndarray, pool: Pool, slots: np.ndarray, out: np.ndarray, first: int
+) -> None:
     items, sizes = pool
     for user in range(len(sizes)):
         for place in range(sizes[user]):
             slots[items[user, place]] = place + 1
-        for entry in range(links.indptr[user], links.indptr[user + 1]):
+        for entry in range(links.indptr[user], links.indptr[user + 1] * (sizes[user] > 0)):
             slot = slots[links.indices[entry]]
             if slot > 0:
                 for start in range(starts.shape[1]):
                     out[user, first + start, slot - 1] += starts[entry, start]
         for place in range(sizes[user]):
             slots[items[user, place]] = 0
+
+
+@kernel
+def look_up(by_item: np.ndarray, pool: Pool, out: np.ndarray, first: int) -> None:
+    """Signals that are the same whoever asks: `by_item` has a column for each."""
+    items, sizes = pool
+    for user in range(len(sizes)):
+        for signal in range(by_item.shape[1]):
+            for place in range(u64(sizes[user])):
+                out[user, u64(first + signal), place] = by_item[items[user, place], signal]

@@ -1,7 +1,7 @@
 """The sparse matrix that kernels take and return."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -135,12 +135,6 @@ class Sparse(NamedTuple):
         indices, values = np.empty_like(self.indices), np.empty_like(self.values)
         _transpose(self, indptr, indices, values)
         return Sparse(indptr[:-1], indices, values, self.height)
-
-    def to_scipy(self) -> Any:
-        from scipy.sparse import csr_array
-
-        parts = self.values, self.indices.view(np.int32), self.indptr.astype(np.int32)
-        return csr_array(parts, shape=(self.height, self.width))
 
 
 @kernel

@@ -7,10 +7,9 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from itertools import takewhile
 from typing import Any, TypeVar
 
 import numpy as np
@@ -48,12 +47,12 @@ def spans(count: int, size: int) -> list[tuple[int, int]]:
 def in_parallel(work: Callable[[T], R], jobs: Sequence[T]) -> Iterator[R]:
     """`map` on all threads. Only a few jobs run ahead, so memory is flat and Ctrl-C is quick."""
     if len(jobs) < 2 or getattr(_local, "is_worker", False) or (threads := thread_count()) == 1:
-        yield from map(work, jobs)
+        yield from map(work, while_wanted(jobs))
         return
     pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_local, "is_worker", True))
     running: deque[Future[R]] = deque()
     try:
-        for job in jobs:
+        for job in while_wanted(jobs):
             running.append(pool.submit(work, job))
             if len(running) > 4 * threads:
                 yield running.popleft().result()
@@ -64,18 +63,23 @@ def in_parallel(work: Callable[[T], R], jobs: Sequence[T]) -> Iterator[R]:
 
 
 @contextmanager
-def alongside(drafts: Iterator[R]) -> Iterator[Callable[[], R]]:
-    """Step through serial `drafts` while the block runs; the block can wait for the last one."""
+def alongside(work: Callable[[], R]) -> Iterator[Callable[[], R]]:
+    """Do `work` while the block runs. The block can wait for the result; its end abandons it."""
     over = threading.Event()
-
-    def last() -> R:
-        return deque(takewhile(lambda _: not over.is_set(), drafts), maxlen=1).pop()
-
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(1, initializer=setattr, initargs=(_local, "over", over)) as pool:
         try:
-            yield last if thread_count() == 1 else pool.submit(last).result
+            yield work if thread_count() == 1 else pool.submit(work).result
         finally:
             over.set()
+
+
+def while_wanted(steps: Iterable[T]) -> Iterator[T]:
+    """`steps`, with a way out for work that `alongside` has abandoned, as on Ctrl-C."""
+    over = getattr(_local, "over", None)
+    for step in steps:
+        if over and over.is_set():
+            raise CancelledError
+        yield step
 
 
 def finish(steps: Iterable[Any]) -> None:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from quadwalk.kernels.lanes import LANES
 from quadwalk.kernels.network import chances, squash
 from quadwalk.methods.base import Shape
 
@@ -25,8 +26,7 @@ class Blend(NamedTuple):
 
     @staticmethod
     def fixed(scales: np.ndarray, trust: np.ndarray) -> "Blend":
-        direct = np.array([1, 0, 0, 0], np.float32)
-        return Blend(scales, np.outer(direct, trust), np.zeros(4, np.float32), direct)
+        return Blend(scales, np.array([trust]), np.zeros(1, np.float32), np.ones(1, np.float32))
 
     def squash(self, signals: np.ndarray) -> np.ndarray:
         """In place."""
@@ -35,7 +35,17 @@ class Blend(NamedTuple):
 
     def chances(self, squashed: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """Users by places; each row sums to 1."""
-        return chances(squashed, self.weights, self.biases, self.outputs, sizes)
+        out = np.zeros((len(squashed), squashed.shape[2]), np.float32)
+        chances(squashed, self.layer(), sizes, out)
+        return out
+
+    def layer(self) -> np.ndarray:
+        """The units as the kernels take them."""
+        units, signals = self.weights.shape
+        layer = np.zeros((signals + 3, units + -units % LANES), np.float32)
+        layer[:-3, :units], layer[-3, :units] = self.weights.T, self.biases
+        layer[-2, :units], layer[-1, 0] = self.outputs, -np.inf
+        return layer
 
     def attribute(self, squashed: np.ndarray, reference: np.ndarray) -> np.ndarray:
         """Split the rise in the logit from `reference` among the signals: signals by items.

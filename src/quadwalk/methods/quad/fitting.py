@@ -1,7 +1,8 @@
 """Fitting `quad`: try the routes on a hold-out, learn their blend, build them on everything."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,7 @@ from quadwalk.methods.quad.lessons import LIST_LENGTH, Batch, lessons_and_exam, 
 from quadwalk.methods.quad.routes import ROUTES
 from quadwalk.methods.quad.starts import Traits
 from quadwalk.methods.quad.survey import Survey
-from quadwalk.methods.quad.training import train, typical
-from quadwalk.methods.ratings import fit_ratings
+from quadwalk.methods.quad.training import train
 from quadwalk.progress import log
 
 _ENOUGH_LESSONS, _NEARLY_ALL = 300, 0.997
@@ -60,12 +60,12 @@ def fit_quad(
 
     enough = sum(len(batch.sizes) for batch in lessons) >= _ENOUGH_LESSONS
     if trial and enough:
-        with alongside(_learn(trial.trust, lessons)) as learning:
-            ratings, final = fit_ratings(graph), build_final()
+        with alongside(partial(train, trial.trust, lessons)) as learning:
+            final = build_final()
             blend = learning()
     else:
         log.info("There is too little data to learn from, so the routes get fixed weights.")
-        ratings, final = fit_ratings(graph), build_final()
+        final = build_final()
         blend = _fixed_blend(final, graph)
     for batch in exam:
         blend.squash(batch.signals)
@@ -78,7 +78,7 @@ def fit_quad(
             **_scores(blend, exam),
         },
     }
-    return final.tables | blend._asdict() | ratings, facts
+    return final.tables | blend._asdict(), facts
 
 
 def _fixed_blend(survey: Survey, graph: Graph) -> Blend:
@@ -87,14 +87,6 @@ def _fixed_blend(survey: Survey, graph: Graph) -> Blend:
     return Blend.fixed(
         typical_scales([survey.measure(query, survey.candidates(query))]), survey.trust
     )
-
-
-def _learn(trust: np.ndarray, lessons: list[Batch]) -> Iterator[Blend]:
-    some = typical(lessons)
-    start = Blend.fixed(typical_scales([batch.signals for batch in some]), trust)
-    for batch in lessons:
-        start.squash(batch.signals)
-    yield from train(start, lessons)
 
 
 def _scores(blend: Blend, exam: list[Batch]) -> dict[str, Any]:
@@ -118,7 +110,7 @@ def _route_weights(survey: Survey, blend: Blend, exam: list[Batch]) -> dict[str,
     weights = np.array([survey.trust[rows].sum() for rows in survey.rows.values()], float)
     pools = [
         signals[:, :size]
-        for batch in exam[:4]
+        for batch in exam[:2]
         for signals, size in zip(batch.signals, batch.sizes, strict=True)
         if size > 1
     ]

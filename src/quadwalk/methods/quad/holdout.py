@@ -11,11 +11,11 @@ from quadwalk.kernels.sparse import Sparse, gather_rows
 from quadwalk.methods.quad.ground import latest_dates
 from quadwalk.methods.quad.starts import Traits, scatter
 
-MOST_USERS = 8000  # with histories of the usual length; more where they are short
+USUAL_USERS, USUAL_LENGTH = 8000, 25
 # Users to learn from, counted over all turns. What sells changes with the date, so that takes more.
 _ENOUGH = {"random": 7000, "last": 7000, "date": 12_000}
-_MOST_TURNS = {"random": 8, "last": 3, "date": 5}
-_RANDOM_SHARE, _DATE_SHARE, _MOST_LAST = 0.12, 0.04, 5
+_MOST_TURNS = {"random": 6, "last": 3, "date": 5}
+_RANDOM_SHARE, _DATE_SHARE, _MOST_LAST = 0.15, 0.04, 5
 _RETURNING_SHARE = 0.3
 _MOST_STAND_INS, _ENOUGH_DEBUTS = 0.1, 0.005
 _NARROW_CATEGORY = 100  # members; a wider one says too little to lift an item into a list
@@ -51,12 +51,16 @@ def rounds(graph: Graph, holdout: str) -> Iterator[Round]:
     eligible = lengths > 1
     if not eligible.any():
         return
-    # A short history has little to hold out, so it takes more of them to learn as much.
-    wanted = MOST_USERS * np.clip(25 / np.median(lengths[eligible]), 1, 3)
+    # A short history has little to hold out, so it takes more of them to learn as much. A long one
+    # gives more only at random: the other cuts take just its end.
+    need = np.clip(
+        USUAL_LENGTH / np.median(lengths[eligible]), 0.5 if holdout == "random" else 1, 3
+    )
+    wanted = USUAL_USERS * need
     users = np.flatnonzero(eligible & (scatter(graph.user_hashes) < wanted / eligible.sum()))
     sample, places = events.take(users), gather_rows(events.indptr, users)[1]
     lots, known = scatter(~graph.user_hashes[users]), ~_stand_ins(graph, holdout)
-    enough, most = _ENOUGH[holdout], _MOST_TURNS[holdout]
+    enough, most = _ENOUGH[holdout] * min(need, 1), _MOST_TURNS[holdout]
     count = int(np.clip(round(enough / len(users)), 1, most))
 
     def round_of(left: Graph, cuts: list[tuple[np.ndarray, np.ndarray]]) -> Iterator[Round]:

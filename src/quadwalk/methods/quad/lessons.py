@@ -7,11 +7,12 @@ import numpy as np
 from quadwalk.graph import Histories
 from quadwalk.kernels.lists import top_up
 from quadwalk.kernels.sequences import newest_first
+from quadwalk.kernels.signals import on_themselves
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import in_parallel
 from quadwalk.methods.quad.ground import among
 from quadwalk.methods.quad.holdout import Cut
-from quadwalk.methods.quad.starts import scatter
+from quadwalk.methods.quad.starts import Query, scatter
 from quadwalk.methods.quad.survey import Survey
 from quadwalk.progress import track
 
@@ -57,8 +58,8 @@ def lessons_and_exam(survey: Survey, cut: Cut) -> tuple[list[Batch], list[Batch]
         banned = survey.catalogue.banned(histories)
         truth = cut.after.take(groups[number]).histories(size).links
         truth = truth.where(~among(truth.rows, truth.indices, banned))
-        batch = _batch(survey, _cut_short(histories, survey) if brief else histories, banned, truth)
-        return batch.only((batch.hits.sum(axis=1) if number % _EXAM_EVERY else batch.wanted) > 0)
+        query = survey.prepare(_cut_short(histories, survey) if brief else histories, banned)
+        return _batch(survey, query, truth, to_learn=number % _EXAM_EVERY > 0)
 
     lessons: list[Batch] = []
     exam: list[Batch] = []
@@ -70,15 +71,20 @@ def lessons_and_exam(survey: Survey, cut: Cut) -> tuple[list[Batch], list[Batch]
     return lessons, exam
 
 
-def _batch(survey: Survey, histories: Histories, banned: Sparse, truth: Sparse) -> Batch:
-    query = survey.prepare(histories, banned)
-    pool, users = survey.candidates(query), np.arange(histories.height)
-    hits = among(users[:, None], pool.items, truth) & pool.taken
-    nothing = Sparse.empty(histories.height, truth.width)
-    popular = top_up(nothing, survey.catalogue.by_popularity, banned, LIST_LENGTH)
-    popular_hits = np.zeros((histories.height, LIST_LENGTH), np.bool_)
-    popular_hits[popular.rows, popular.places] = among(popular.rows, popular.indices, truth)
-    return Batch(survey.measure(query, pool), pool.sizes, hits, truth.lengths, popular_hits)
+def _batch(survey: Survey, query: Query, truth: Sparse, to_learn: bool) -> Batch:
+    pool = survey.candidates(query)
+    found = np.zeros((truth.height, 1, pool.items.shape[1]), np.float32)
+    on_themselves(truth, np.ones((len(truth.indices), 1), np.float32), pool, found, 0)
+    hits = found[:, 0] > 0
+    telling = (hits.sum(axis=1) if to_learn else truth.lengths) > 0
+    pool.sizes[~telling] = 0  # spares measuring them
+    popular_hits = np.zeros((truth.height, LIST_LENGTH), np.bool_)
+    if not to_learn:
+        nothing = Sparse.empty(truth.height, truth.width)
+        popular = top_up(nothing, survey.catalogue.by_popularity, query.banned, LIST_LENGTH)
+        popular_hits[popular.rows, popular.places] = among(popular.rows, popular.indices, truth)
+    signals = survey.measure(query, pool)
+    return Batch(signals, pool.sizes, hits, truth.lengths, popular_hits).only(telling)
 
 
 def _cut_short(histories: Histories, survey: Survey) -> Histories:

@@ -1,7 +1,7 @@
 """The fitted method: candidates in order of the blend, then the rest in order of kinship."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
@@ -12,35 +12,29 @@ from quadwalk.kernels.pools import Pool, best_of_pool
 from quadwalk.kernels.product import build_rows
 from quadwalk.kernels.selection import Tally
 from quadwalk.kernels.sparse import Sparse, offsets
-from quadwalk.kernels.threads import spans
+from quadwalk.kernels.threads import alongside, spans
 from quadwalk.kernels.weighing import CONTEXT
 from quadwalk.methods.base import Parts, Recommender, Settings, single
 from quadwalk.methods.quad.blend import BLEND_SHAPES, Blend
 from quadwalk.methods.quad.ground import Ground, cleaned
 from quadwalk.methods.quad.kinship import LARGEST, kindred, kinship_parts, kinship_start
-from quadwalk.methods.quad.routes import ROUTES, Standing
+from quadwalk.methods.quad.routes import ROUTES
 from quadwalk.methods.quad.routes.base import add
 from quadwalk.methods.quad.starts import Query, Traits
 from quadwalk.methods.quad.survey import Survey
-from quadwalk.methods.ratings import RATING_SHAPES, predict_ratings
+from quadwalk.methods.ratings import RATING_SHAPES, fit_ratings, predict_ratings
 
 _BLOCK_USERS = 64  # their signals stay in the cache
+_OPTIONAL = [name for name, route in ROUTES.items() if not route.essential]
 
 
 class QuadSettings(Settings):
     holdout: Literal["auto", "random", "last", "date"] = Field(
         "auto", description="which events the blend learns to foresee"
     )
-    without: Literal[
-        "none",
-        "time",
-        "categories",
-        "ridge",
-        "factors",
-        "similar users",
-        "similar sessions",
-        "habits",
-    ] = Field("none", description="a route to leave out, to see what it adds")
+    without: Literal["none", *_OPTIONAL] = Field(  # type: ignore[valid-type]
+        "none", description="a route to leave out, to see what it adds"
+    )
 
 
 class Scored(NamedTuple):
@@ -77,12 +71,9 @@ class Quad(Recommender[QuadSettings]):
 
         graph = cleaned(graph)
         # Threaded BLAS rounds differently at each thread count, and learning would amplify that.
-        with threadpool_limits(1, "blas"):
-            return cls(
-                settings,
-                graph.catalogue,
-                *fit_quad(graph, settings.holdout, [settings.without], lay),
-            )
+        with threadpool_limits(1, "blas"), alongside(partial(fit_ratings, graph)) as ratings:
+            tables, facts = fit_quad(graph, settings.holdout, [settings.without], lay)
+            return cls(settings, graph.catalogue, tables | ratings(), facts)
 
     @cached_property
     def survey(self) -> Survey:
@@ -169,11 +160,11 @@ class Quad(Recommender[QuadSettings]):
     def check(self) -> None:
         routes = self.survey.routes
         needed = [name for route in routes.values() for name in route.shapes]
-        needed += [*ROUTES["users"].shapes, *(RATING_SHAPES if self.catalogue.scale else ())]
+        needed += RATING_SHAPES if self.catalogue.scale else ()
         if missing := set(needed) - set(self.tables):
             raise ValueError(f"{min(missing)} is missing")
         units, signals = self.blend.weights.shape
-        if Standing.name not in routes or units % 4 or signals != len(self.survey.trust):
+        if set(ROUTES) - {*routes, *_OPTIONAL} or not units or signals != len(self.survey.trust):
             raise ValueError("the blend does not match the routes")
         for route in routes.values():
             route.check()

@@ -7,6 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from quadwalk.graph import Catalogue, Histories
+from quadwalk.kernels.lanes import aligned
 from quadwalk.kernels.pools import Pool, nominate
 from quadwalk.kernels.selection import tally_for
 from quadwalk.kernels.sparse import Sparse
@@ -57,10 +58,6 @@ class Survey:
         ]
         return np.array([0] * len(CONTEXT) + fixed, np.float32)
 
-    @cached_property
-    def everything(self) -> np.ndarray:
-        return np.ones(self.catalogue.size, np.float32)
-
     def prepare(self, histories: Histories, banned: Sparse) -> Query:
         return prepare(histories, banned, self.catalogue, self.traits)
 
@@ -70,15 +67,15 @@ class Survey:
         pool, tally = Pool.empty(query.links.height, places), tally_for(self.catalogue.size)
         nominations = [each for route in self.routes.values() for each in route.nominate(query)]
         shares = list(accumulate(each.weight for each in nominations))
-        for (start, table, _), share in zip(nominations, shares, strict=True):
+        for (start, table, _, steps), share in zip(nominations, shares, strict=True):
             size = round(places * share / shares[-1])
-            nominate(start, table, query.banned, self.everything, size, tally, pool)
+            nominate(start, table, query.banned, size, float(steps), tally, pool)
         pool.sizes[~query.leads] = 0
         return pool
 
     def measure(self, query: Query, pool: Pool) -> np.ndarray:
         """Users by signals by places."""
-        signals = np.zeros((len(pool.sizes), len(self.trust), pool.items.shape[1]), np.float32)
+        signals = aligned(len(pool.sizes), len(self.trust), pool.items.shape[1])
         signals[:, : len(CONTEXT)] = query.context[:, :, None]
         for name, route in self.routes.items():
             route.measure(query, pool, signals, self.rows[name].start)

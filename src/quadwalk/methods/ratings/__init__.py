@@ -3,7 +3,7 @@
 import numpy as np
 
 from quadwalk.graph import Catalogue, Graph, Histories
-from quadwalk.kernels.ratings import Beliefs, refine
+from quadwalk.kernels.ratings import FACTORS, Beliefs, refine
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import spans
 from quadwalk.methods.base import Shape, Tables
@@ -12,15 +12,15 @@ from quadwalk.methods.ratings.features import describe, pool
 
 SAMPLE_EVENTS = 10_000_000
 USER_OVERHEAD = 20  # a user's own dense rows cost about as much as this many events
-SWEEPS = 8
+STEPS = 16
 
-_BY_ITEM = Shape(np.float32, ("items", "rating_factors"), optional=True)
+_BY_ITEM = Shape(np.float32, ("items", FACTORS), optional=True)
 RATING_SHAPES = {
     "rating_item_mean": _BY_ITEM,  # less the average item's, which zeros therefore stand for
     "rating_item_variance": _BY_ITEM,
     "rating_imprint": _BY_ITEM,  # how having touched the item moves a user's prior
     # The average item's factors, the average user's, and the variances of a user's prior.
-    "rating_priors": Shape(np.float32, (3, "rating_factors"), optional=True),
+    "rating_priors": Shape(np.float32, (3, FACTORS), optional=True),
     # The ratings' mean and unit, and the noise's variance in that unit.
     "rating_scale": Shape(np.float32, (3,), optional=True),
 }
@@ -76,7 +76,7 @@ def _infer_users(tables: Tables, links: Sparse, ratings: Sparse) -> np.ndarray:
     items = Beliefs(_item_factors(tables, rated), tables["rating_item_variance"][rated])
     users = Beliefs(prior.mean.copy(), np.empty_like(prior.mean))
     renumbered = ratings._replace(indices=places.astype(np.uint32), width=len(rated))
-    refine(users, renumbered, items, prior, float(tables["rating_scale"][2]), SWEEPS)
+    refine(users, renumbered, items, prior, float(tables["rating_scale"][2]), STEPS)
     return users.mean
 
 

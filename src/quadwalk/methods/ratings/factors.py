@@ -7,12 +7,12 @@ regularise follows from the data. A factor that explains nothing fades away.
 
 import numpy as np
 
-from quadwalk.kernels.ratings import Beliefs, refine
+from quadwalk.kernels.lanes import aligned
+from quadwalk.kernels.ratings import FACTORS, Beliefs, refine
 from quadwalk.kernels.sparse import Sparse
-from quadwalk.progress import track
 
-FACTORS = 32
 ROUNDS = 16
+STEPS = 3  # for each row and round; with one, the weights learn from stale beliefs and diverge
 USER_BIAS, ITEM_BIAS = 0, 1  # factors that the other side holds at 1
 RIDGE = 1.0  # on the features' weights, relative to their factor's own variance
 
@@ -34,7 +34,8 @@ class Side:
         mean = np.zeros((ratings.height, FACTORS), np.float32)
         mean[:, pinned] = 1
         self.prior = Beliefs(mean, self.first_variance.copy())
-        self.beliefs = Beliefs(mean.copy(), np.zeros_like(mean))
+        self.beliefs = Beliefs(*aligned(2, *mean.shape))
+        self.beliefs.mean[:] = mean
         self.weights = np.zeros((self.features.shape[1], FACTORS), np.float32)
 
         # Each factor's regression weighs the rows differently; one rough curvature serves all.
@@ -44,7 +45,7 @@ class Side:
 
     def learn(self, other: "Side", noise: float) -> float:
         """One round, given the other side. Returns the expected squared error."""
-        error = refine(self.beliefs, self.ratings, other.beliefs, self.prior, noise)
+        error = refine(self.beliefs, self.ratings, other.beliefs, self.prior, noise, STEPS)
         self._learn_weights()
         self._learn_variances()
         return error
@@ -81,7 +82,7 @@ def factorise(
     jitter = np.random.default_rng(0).standard_normal((ratings.width, FACTORS - 2), np.float32)
     items.beliefs.mean[:, 2:] = jitter * ITEM_VARIANCE**0.5
     noise = NOISE
-    for _ in track(range(ROUNDS), "Learning ratings", ROUNDS):
+    for _ in range(ROUNDS):
         users.learn(items, noise)
         error = items.learn(users, noise)
         noise = (error + CONFIDENCE * NOISE) / (len(ratings.indices) + CONFIDENCE)

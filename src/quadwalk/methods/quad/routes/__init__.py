@@ -18,8 +18,8 @@ _ALL: list[type[Route]] = [
     ThroughUsers,
     SimilarUsers,
     ThroughCategories,
-    Ridge,
     Factors,
+    Ridge,
     Standing,
 ]
 ROUTES = {route.name: route for route in _ALL}

@@ -10,9 +10,8 @@ import numpy as np
 from quadwalk.graph import Catalogue
 from quadwalk.kernels.lists import contributions
 from quadwalk.kernels.pools import Pool
-from quadwalk.kernels.signals import along_table
+from quadwalk.kernels.selection import WHOLE
 from quadwalk.kernels.sparse import Sparse
-from quadwalk.kernels.threads import scratch
 from quadwalk.methods.base import Parts, Shape, Tables
 from quadwalk.methods.quad.ground import Ground
 from quadwalk.methods.quad.starts import Query, Traits
@@ -26,6 +25,12 @@ class Nomination(NamedTuple):
     start: Sparse
     table: Sparse
     weight: float
+    steps: float = 3000  # to take in the table, whose rows come best first; or else WHOLE
+
+    @staticmethod
+    def of(rows: Sparse, weight: float) -> "Nomination":
+        """The best items in each user's own row, where an item may come many times."""
+        return Nomination(Sparse.identity(rows.height), rows, weight, WHOLE)
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class Route(ABC):
     everywhere: ClassVar[bool] = False
     # The fixed weights of some signals, for data too small to learn from.
     trust: ClassVar[dict[str, float]] = {}
+    essential: ClassVar[bool] = False  # whether others rely on it, so that it is never left out
     by_item: ClassVar[bool] = False  # whether `Ground.by_item` may build it, given no tables
 
     catalogue: Catalogue
@@ -78,17 +84,6 @@ def add(groups: dict[Any, np.ndarray], name: Any, part: np.ndarray) -> None:
 
 def table_signals(starts: list[str]) -> list[str]:
     return [*starts, "largest", "squares"]
-
-
-def walk(
-    links: Sparse, starts: np.ndarray, table: Sparse, pool: Pool, out: np.ndarray, first: int
-) -> None:
-    along_table(links, starts, table, pool, scratch("slots", table.width, np.uint32), out, first)
-
-
-def look_up(by_item: np.ndarray, pool: Pool, out: np.ndarray, first: int) -> None:
-    """Write signals that are the same whoever asks: `by_item` has a column for each."""
-    out[:, first : first + by_item.shape[1]] = by_item.take(pool.items, axis=0).transpose(0, 2, 1)
 
 
 def trend(fresh: np.ndarray, events: np.ndarray) -> np.ndarray:

@@ -8,11 +8,11 @@ import numpy as np
 
 from quadwalk.kernels.pools import Pool
 from quadwalk.kernels.product import product
-from quadwalk.kernels.signals import through_categories
+from quadwalk.kernels.signals import look_up, through_categories
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Parts, Shape, Tables
 from quadwalk.methods.quad.ground import Ground
-from quadwalk.methods.quad.routes.base import Nomination, Route, add, look_up, trend
+from quadwalk.methods.quad.routes.base import Nomination, Route, add, trend
 from quadwalk.methods.quad.starts import Query
 from quadwalk.methods.walk import inverse_power
 

@@ -5,7 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from quadwalk.kernels.dense import principal_axes
+from quadwalk.kernels.dense import principal_axes, random_axes
+from quadwalk.kernels.lanes import LANES
 from quadwalk.kernels.pools import Pool
 from quadwalk.kernels.signals import along_factors
 from quadwalk.methods.base import Parts, Shape, Tables
@@ -49,9 +50,8 @@ class Factors(Route):
             moved[rows] = earlier["factor_rows"] * (rows > 0)
             guess, sweeps = earlier["factors"][moved], _WARM_SWEEPS
         else:
-            shape = damped.width, max(cls.rank_for(ground), 16)
-            guess, sweeps = np.random.default_rng(0).random(shape, np.float32) - 0.5, _SWEEPS
-        return {"factors": principal_axes(damped, guess, sweeps), "factor_rows": rows}
+            guess, sweeps = random_axes(damped.width, max(cls.rank_for(ground), LANES)), _SWEEPS
+        return {"factors": principal_axes(damped, guess, sweeps, trips=2), "factor_rows": rows}
 
     @cached_property
     def _bands(self) -> np.ndarray:
@@ -59,13 +59,11 @@ class Factors(Route):
         return np.array([0, rank // 16, rank // 4, rank])
 
     @cached_property
-    def _undamping(self) -> np.ndarray:
-        return ((self.catalogue.degree + 1) ** _DAMPING).astype(np.float32)
-
-    @cached_property
-    def _to_unit_length(self) -> np.ndarray:
-        lengths = inverse_power(squared_lengths(self.tables), 0.5)
-        return np.minimum(lengths, 1e6).astype(np.float32)
+    def _lengths(self) -> np.ndarray:
+        """What multiplies each item's factors: to undo the damping, and to make unit length."""
+        undamping = (self.catalogue.degree + 1) ** _DAMPING
+        to_unit = np.minimum(inverse_power(squared_lengths(self.tables), 0.5), 1e6)
+        return np.column_stack([undamping, to_unit]).astype(np.float32)
 
     @property
     def signals(self) -> list[str]:
@@ -75,19 +73,18 @@ class Factors(Route):
 
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
         factors, rows, links = self.tables["factors"], self.tables["factor_rows"], query.links
-        starts = np.empty((len(links.indices), 2), np.float32)
-        starts[:, 0] = query.start().values / self._undamping[links.indices]
-        starts[:, 1] = query.start("liked").values * self._to_unit_length[links.indices]
-        along_factors(links, starts, factors, rows, self._bands, pool, out, first)
-        out[:, first : first + 3] *= self._undamping[pool.items][:, None]
-        out[:, first + 3 : first + 6] *= self._to_unit_length[pool.items][:, None]
+        starts = self._lengths.take(links.indices, axis=0)
+        starts[:, 0] = query.start().values / starts[:, 0]
+        starts[:, 1] *= query.start("liked").values
+        along_factors(links, starts, factors, rows, self._lengths, self._bands, pool, out, first)
 
     def explain(self, query: Query, items: np.ndarray, credit: np.ndarray, parts: Parts) -> None:
         add(parts.other, "long walks", credit.sum(axis=0))
 
     def check(self) -> None:
-        if self.tables["factor_rows"].max() >= len(self.tables["factors"]):
-            raise ValueError("factor_rows is out of range")
+        height, rank = self.tables["factors"].shape
+        if self.tables["factor_rows"].max() >= height or rank % LANES:
+            raise ValueError("factors are out of shape")
 
 
 def squared_lengths(tables: Tables) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Habits: how often and how lately the user has had the item itself."""
 
 from collections.abc import Iterable
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -11,7 +10,6 @@ from quadwalk.kernels.pools import Pool
 from quadwalk.kernels.sequences import newest_first
 from quadwalk.kernels.signals import on_themselves
 from quadwalk.kernels.sparse import Sparse
-from quadwalk.kernels.threads import scratch
 from quadwalk.methods.base import Parts
 from quadwalk.methods.quad.ground import Ground, has_refunds, standing
 from quadwalk.methods.quad.routes.base import Nomination, Route
@@ -30,10 +28,6 @@ class Habits(Route):
     @classmethod
     def suits(cls, ground: Ground, holdout: str) -> bool:
         return ground.catalogue.repeats or ground.browsed
-
-    @cached_property
-    def _stay(self) -> Sparse:
-        return Sparse.identity(self.catalogue.size)
 
     @property
     def signals(self) -> list[str]:
@@ -62,11 +56,10 @@ class Habits(Route):
         return links, weights
 
     def nominate(self, query: Query) -> Iterable[Nomination]:
-        yield Nomination(self._counts(query)[0], self._stay, 30 if self.catalogue.repeats else 4)
+        yield Nomination.of(self._counts(query)[0], 30 if self.catalogue.repeats else 4)
 
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
-        slots = scratch("slots", self.catalogue.size, np.uint32)
-        on_themselves(*self._counts(query), pool, slots, out, first)
+        on_themselves(*self._counts(query), pool, out, first)
 
     def explain(self, query: Query, items: np.ndarray, credit: np.ndarray, parts: Parts) -> None:
         itself = items[:, None] == query.histories.links.indices

@@ -8,12 +8,13 @@ import numpy as np
 
 from quadwalk.kernels.pools import Pool, nearest_users
 from quadwalk.kernels.product import build_rows, product
-from quadwalk.kernels.selection import Tally
+from quadwalk.kernels.selection import WHOLE, Tally
+from quadwalk.kernels.signals import along_table
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import scratch
 from quadwalk.methods.base import Shape, Tables
 from quadwalk.methods.quad.ground import Ground
-from quadwalk.methods.quad.routes.base import Nomination, Route, table_signals, walk
+from quadwalk.methods.quad.routes.base import Nomination, Route, table_signals
 from quadwalk.methods.quad.starts import Query
 from quadwalk.methods.walk import inverse_power
 
@@ -49,10 +50,6 @@ class SimilarUsers(Route):
     def _brevity(self) -> np.ndarray:
         return inverse_power(self.tables["holdings"].lengths, 0.5).astype(np.float32)
 
-    @cached_property
-    def _everyone(self) -> np.ndarray:
-        return np.ones(self.tables["holdings"].height, np.float32)
-
     @property
     def signals(self) -> list[str]:
         return table_signals(["close", "closest", "focused"])
@@ -67,7 +64,7 @@ class SimilarUsers(Route):
         def fill(first: int, tally: Tally, block: Sparse) -> None:
             rows = Sparse(start.indptr[first : first + len(block.indptr)], *start[1:])
             marks = scratch("marks", holdings.width, np.bool_)
-            nearest_users(rows, holders, holdings, self._everyone, NEAREST, marks, tally, block)
+            nearest_users(rows, holders, holdings, NEAREST, marks, tally, block)
 
         if self.name not in query.found:
             query.found[self.name] = build_rows(fill, start.height, holders.width, NEAREST, 0)
@@ -75,11 +72,11 @@ class SimilarUsers(Route):
 
     def nominate(self, query: Query) -> Iterable[Nomination]:
         near = self._nearest(query)
-        yield Nomination(near._replace(values=near.values**2), self.tables["holdings"], 5)
+        yield Nomination(near._replace(values=near.values**2), self.tables["holdings"], 5, WHOLE)
 
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
         near = self._nearest(query)
         starts, squares = np.empty((len(near.values), 3), np.float32), near.values**2
         starts[:, 0], starts[:, 1] = near.values, near.values * squares
         starts[:, 2] = squares * self._brevity[near.indices]
-        walk(near, starts, self.tables["holdings"], pool, out, first)
+        along_table(near, starts, self.tables["holdings"], pool, out, first)

@@ -14,7 +14,7 @@ from quadwalk.methods.quad.starts import Query
 from quadwalk.methods.walk import inverse_power
 
 MOST_ITEMS, MOST_EVENTS = 3071, 10_000_000
-_CHEAP_ITEMS = 1024
+_CHEAP_ITEMS = 1023
 _LONG_HISTORY = 24  # shorter ones hold too little overlap for a regression to take out
 
 
@@ -33,11 +33,13 @@ class Ridge(Route):
 
     @classmethod
     def build(cls, ground: Ground, tables: Tables) -> Tables:
-        rows, sample = ground.rows_for_popular(MOST_ITEMS), ground.sample(MOST_EVENTS)
+        # Factors speak for the less popular items at a fraction of the cost.
+        rows = ground.rows_for_popular(_CHEAP_ITEMS if "factors" in tables else MOST_ITEMS)
+        sample = ground.sample(MOST_EVENTS)
         usual = len(sample.indices) / max(sample.height, 1)
         damped = sample.weighted(1).scaled(inverse_power(sample.lengths / usual, 0.2))
         table = gram(renumbered(damped, rows))
-        np.fill_diagonal(table, 1.3 * table.diagonal() + 3 * usual + 1)
+        np.fill_diagonal(table, 2 * table.diagonal() + 3 * usual + 1)
         invert(table)
         table /= -table.diagonal()
         np.fill_diagonal(table, 0)

@@ -44,14 +44,6 @@ class SimilarSessions(Route):
     def _rarity(self) -> np.ndarray:
         return ((self.catalogue.degree + 5.0) ** -0.3).astype(np.float32)
 
-    @cached_property
-    def _everyone(self) -> np.ndarray:
-        return np.ones(self.tables["sessions"].height, np.float32)
-
-    @cached_property
-    def _stay(self) -> Sparse:
-        return Sparse.identity(self.catalogue.size)
-
     @property
     def signals(self) -> list[str]:
         return ["after", "just after", "before", "just before", "near"]
@@ -80,7 +72,6 @@ class SimilarSessions(Route):
                 _FADING,
                 NEAREST,
                 anchors,
-                self._everyone,
                 tally,
                 near,
                 weights,
@@ -89,11 +80,10 @@ class SimilarSessions(Route):
         return query.found[self.name]
 
     def nominate(self, query: Query) -> Iterable[Nomination]:
-        yield Nomination(self._nearby(query)[0], self._stay, 4)
+        yield Nomination.of(self._nearby(query)[0], 4)
 
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
-        slots = scratch("slots", self.catalogue.size, np.uint32)
-        on_themselves(*self._nearby(query), pool, slots, out, first)
+        on_themselves(*self._nearby(query), pool, out, first)
 
     def check(self) -> None:
         sessions, visits = self.tables["sessions"], self.tables["visits"]

@@ -7,10 +7,11 @@ import numpy as np
 
 from quadwalk.kernels.pools import Pool
 from quadwalk.kernels.product import product
+from quadwalk.kernels.signals import look_up
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Parts, Shape, Tables
 from quadwalk.methods.quad.ground import Ground
-from quadwalk.methods.quad.routes.base import Nomination, Route, add, look_up, trend
+from quadwalk.methods.quad.routes.base import Nomination, Route, add, trend
 from quadwalk.methods.quad.routes.factors import squared_lengths
 from quadwalk.methods.quad.starts import Query
 from quadwalk.methods.walk import inverse_power
@@ -34,7 +35,7 @@ class Standing(Route):
     """Every signal is 0 for an untouched item, so that items can be added without a refit."""
 
     name = "popularity"
-    everywhere = True
+    essential = everywhere = True
     shapes: ClassVar = {
         "standing": Shape(np.float32, ("items", "standing")),
         "leaders": Shape(Sparse, (1, "items")),
@@ -82,7 +83,7 @@ class Standing(Route):
         users = query.links.height
         anyone = Sparse.ones(np.arange(users + 1), np.zeros(users, np.uint32), 1)
         weight = 5 if self.traits.baskets else 2 if self.traits.timed else 0.5
-        yield Nomination(anyone, self.tables["leaders"], weight)
+        yield Nomination(anyone, self.tables["leaders"], weight, 0)
 
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
         look_up(self.tables["standing"], pool, out, first)

@@ -7,6 +7,7 @@ import numpy as np
 
 from quadwalk.kernels.pools import Pool
 from quadwalk.kernels.sequences import nearby_in_time
+from quadwalk.kernels.signals import along_table
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Parts, Tables
 from quadwalk.methods.quad.ground import Ground
@@ -18,7 +19,6 @@ from quadwalk.methods.quad.routes.base import (
     share_out,
     steps_to,
     table_signals,
-    walk,
 )
 from quadwalk.methods.quad.starts import Query
 from quadwalk.methods.walk import inverse_power
@@ -67,12 +67,12 @@ class ThroughTime(Route):
 
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
         each, around = len(query.names) + 2, self.tables["around"]
-        walk(query.links, query.starts, self.tables["next"], pool, out, first)
-        walk(query.links, query.starts, around, pool, out, first + each)
+        along_table(query.links, query.starts, self.tables["next"], pool, out, first)
+        along_table(query.links, query.starts, around, pool, out, first + each)
         leaders = pool.items[:, :_HOPPERS].flatten()
         mass = out[:, first + query.names.index("recent"), :_HOPPERS].flatten()
         hoppers = Sparse(np.arange(0, len(leaders) + 1, _HOPPERS), leaders, mass, around.width)
-        walk(hoppers, mass.reshape(-1, 1), around, pool, out, first + 2 * each)
+        along_table(hoppers, mass.reshape(-1, 1), around, pool, out, first + 2 * each)
 
     def explain(self, query: Query, items: np.ndarray, credit: np.ndarray, parts: Parts) -> None:
         each = len(query.names) + 2

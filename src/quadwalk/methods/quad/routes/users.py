@@ -7,6 +7,7 @@ import numpy as np
 
 from quadwalk.kernels.pools import Pool
 from quadwalk.kernels.product import product
+from quadwalk.kernels.signals import along_table
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Parts, Tables
 from quadwalk.methods.quad.ground import Ground
@@ -17,7 +18,6 @@ from quadwalk.methods.quad.routes.base import (
     share_out,
     steps_to,
     table_signals,
-    walk,
 )
 from quadwalk.methods.quad.starts import Query
 from quadwalk.methods.walk import inverse_power
@@ -29,7 +29,7 @@ class ThroughUsers(Route):
     """T(i,j) = sum_u d(i)^-0.7 d(u)^-0.7 (d(j) + 2)^-0.4"""
 
     name = "users"
-    by_item = True
+    essential = by_item = True
     shapes: ClassVar = {"users": ITEM_TABLE}
     trust: ClassVar = {"even": 0.5, "liked": 1.0, "rare": 0.5, "lately": 0.5}
 
@@ -53,7 +53,7 @@ class ThroughUsers(Route):
         yield Nomination(query.start("lately"), self.tables["users"], 5)
 
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
-        walk(query.links, query.starts, self.tables["users"], pool, out, first)
+        along_table(query.links, query.starts, self.tables["users"], pool, out, first)
 
     def explain(self, query: Query, items: np.ndarray, credit: np.ndarray, parts: Parts) -> None:
         steps = steps_to(query, self.tables["users"], items)
