@@ -36,7 +36,7 @@ from quadwalk.methods import DEFAULT_METHOD, METHODS
 
 EVENTS_A_USER, EVENTS_AN_ITEM = 50, 100
 STEP, TOO_STEEP = 10, 13
-PATIENCE = 0.25  # seconds for which a quick feature is repeated
+PATIENCE = 1  # seconds for which a quick feature is repeated
 ALLOWED, CALIBRATION = 50, 0.5
 LONG_TAIL_METHODS = [DEFAULT_METHOD, "cwqg", "rp3beta"]  # the paper's baselines take minutes
 

@@ -1,21 +1,27 @@
 """Kernels against plain NumPy and Python."""
 
 import importlib
+import itertools
 import pkgutil
+from concurrent.futures import CancelledError
+from contextlib import ExitStack
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numba.core.dispatcher import Dispatcher
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import quadwalk as qw
 from quadwalk import kernels
 from quadwalk.graph import Events, Graph
+from quadwalk.kernels.dense import serial_blas
 from quadwalk.kernels.lists import SMOOTHING, calibrate, contributions, top_up
 from quadwalk.kernels.product import paired_dots, product
 from quadwalk.kernels.sparse import Sparse, offsets
-from quadwalk.kernels.threads import in_parallel
+from quadwalk.kernels.threads import alongside, in_parallel, while_wanted
 from quadwalk.methods import METHODS
 
 seeds, sizes = st.integers(0, 10**6), st.integers(1, 30)
@@ -175,3 +181,30 @@ def test_no_kernel_compiles_twice(data, tmp_path):
         if isinstance(kernel, Dispatcher) and len(kernel.signatures) > 1
     }
     assert not twice
+
+
+def test_lanes_leave_numbas_own_max_and_arithmetic_alone():
+    others = numba.njit(lambda a, b: (max(a, b, 7), max([a, b]), max(a, b), a * b - a > b))
+    assert others(2, 3) == (7, 3, 3, True)
+
+
+def test_blas_stays_serial_until_the_last_of_overlapping_fits_ends():
+    def counts():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"), ExitStack() as later:
+        with serial_blas():
+            later.enter_context(serial_blas())
+        assert counts() == {1}
+        later.close()
+        assert counts() == {2}
+
+
+def test_work_alongside_gives_its_result_or_is_abandoned(monkeypatch):
+    monkeypatch.setenv("QUADWALK_THREADS", "2")
+    with alongside(lambda: sum(in_parallel(abs, [-1, -2]))) as result:
+        assert result() == 3
+    with alongside(lambda: sum(while_wanted(itertools.count()))) as result:
+        pass
+    with pytest.raises(CancelledError):
+        result()

@@ -56,14 +56,16 @@ def close(found, expected):
 def test_a_product_adds_plus_before_it_chooses(random):
     left, right = whole_numbers(random, 600, 5), whole_numbers(random, 5, ITEMS)
     plus, gate = whole_numbers(random, 600, ITEMS)[::-1], random.choice([0, 0.5, 1], ITEMS)
-    found = product(sparse(left), sparse(right), 7, plus=sparse(plus), gate=gate)
+    found = product(
+        sparse(left), sparse(right), 7, plus=(Sparse.identity(600), sparse(plus)), gate=gate
+    )
     assert np.array_equal(full(found), only_best((left @ right + plus) * gate, 7))
 
 
 def test_a_product_is_the_same_when_its_rows_are_crowded(random):
     left, right = whole_numbers(random, 40, 90), whole_numbers(random, 90, ITEMS)
     plus = whole_numbers(random, 40, ITEMS)
-    found = product(sparse(left), sparse(right), 7, plus=sparse(plus))
+    found = product(sparse(left), sparse(right), 7, plus=(Sparse.identity(40), sparse(plus)))
     assert np.array_equal(full(found), only_best(left @ right + plus, 7))
 
 

@@ -1,7 +1,11 @@
 """Dense algebra in fixed blocks, so that results do not depend on the number of threads.
 
-Call these with BLAS held to one thread: the blocks use the cores.
+Call these inside `serial_blas`: the blocks use the cores.
 """
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 
@@ -11,6 +15,28 @@ from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import finish, in_parallel, spans
 
 _SMALL = 128
+
+_turn, _limit, _holders = threading.Lock(), ExitStack(), list[int]()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, as it rounds differently at each count.
+
+    The limit is the whole process's, so of blocks that overlap only the last may lift it.
+    """
+    from threadpoolctl import threadpool_limits
+
+    with _turn:
+        _limit.enter_context(threadpool_limits(1, "blas"))
+        _holders.append(threading.get_ident())
+    try:
+        yield
+    finally:
+        with _turn:
+            _holders.remove(threading.get_ident())
+            if not _holders:
+                _limit.close()
 
 
 def matmul(left: np.ndarray, right: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
@@ -67,7 +93,7 @@ def _times_dense(table: Sparse, dense: np.ndarray, out: np.ndarray) -> None:
 
 def gram(table: Sparse) -> np.ndarray:
     """`table.T @ table`, dense."""
-    columns, out = table.transposed(), np.zeros((table.width, table.width), np.float32)
+    columns, out = table.transposed(), aligned(table.width, table.width)
     finish(in_parallel(lambda span: _gram(columns, table, out, *span), spans(table.width, 16)))
     return out
 
@@ -85,15 +111,17 @@ def _gram(columns: Sparse, table: Sparse, out: np.ndarray, start: int, stop: int
 
 def random_axes(width: int, rank: int) -> np.ndarray:
     """A first guess for `principal_axes`, always the same."""
-    return np.random.default_rng(0).random((width, rank), np.float32) - 0.5
+    axes = np.random.default_rng(0).random(dtype=np.float32, out=aligned(width, rank))
+    axes -= 0.5
+    return axes
 
 
-def principal_axes(table: Sparse, guess: np.ndarray, sweeps: int, trips: int) -> np.ndarray:
-    """The leading right singular vectors of `table`, by subspace iteration from `guess`.
+def principal_axes(table: Sparse, axes: np.ndarray, sweeps: int, trips: int) -> np.ndarray:
+    """The leading right singular vectors of `table`, by subspace iteration from `axes`.
 
-    Each sweep goes through `table` and back `trips` times. `guess`, in whole lanes, is used up.
+    Each sweep goes through `table` and back `trips` times. `axes`, in whole lanes, change in place.
     """
-    columns, axes, spare = table.transposed(), guess, aligned(*guess.shape)
+    columns = table.transposed()
 
     def travel(span: tuple[int, int]) -> None:
         # A strip of the axes fits the cache where all of them would not.
@@ -105,9 +133,9 @@ def principal_axes(table: Sparse, guess: np.ndarray, sweeps: int, trips: int) ->
         axes[:, slice(*span)] = strip
 
     for _ in range(sweeps):
-        finish(in_parallel(travel, spans(guess.shape[1], LANES)))
+        finish(in_parallel(travel, spans(axes.shape[1], LANES)))
         energy, turn = np.linalg.eigh(column_products(axes))
         # Directions that are only rounding become zero.
         lengths = np.sqrt(np.where(energy > 1e-10 * energy[-1], energy, np.inf))
-        axes, spare = matmul(axes, (turn / lengths)[:, ::-1].astype(np.float32), spare), axes
+        matmul(axes, (turn / lengths)[:, ::-1].astype(np.float32), out=axes)
     return axes

@@ -49,7 +49,7 @@ def nominate(
         reached = spread(sources, weights, table, (steps + size + len(shut)) / mass, tally, NOTHING)
         for place in range(held):
             sums[items[user, place]] = 0
-        kept = harvest(tally, reached, tally.ones, shut, size - held)
+        kept = harvest(tally, reached, tally.ones[: table.width], shut, size - held)
         for place in range(kept):
             items[user, held + place] = cells[place]
         sizes[user] = held + kept
@@ -88,7 +88,7 @@ def nearest_users(
         first, stop = start.indptr[user], start.indptr[user + 1]
         own = start.indices[first:stop]
         reached = spread(own, start.values[first:stop], holders, WHOLE, tally, NOTHING)
-        found = harvest(tally, reached, tally.ones, own[:0], k)
+        found = harvest(tally, reached, tally.ones[: holders.width], own[:0], k)
         for item in own:
             marks[item] = True
         kept, best = NOTHING, np.float32(0)

@@ -19,23 +19,23 @@ def product(
     right: Sparse,
     k: int | None = None,
     *,
-    plus: Sparse | None = None,
+    plus: tuple[Sparse, Sparse] | None = None,
     gate: np.ndarray | None = None,
     banned: Sparse | None = None,
 ) -> Sparse:
-    """The `k` largest entries in each row of `left @ right + plus`, ties to the lower column.
+    """The `k` largest entries in each row of `left @ right`, ties to the lower column.
 
-    No value may be negative. `gate` multiplies each column before the choice, so that zero shuts
-    it out. `banned` shuts out columns row by row.
+    `plus` is a second product to add, as wide. No value may be negative. `gate` multiplies each
+    column before the choice, so that zero shuts it out. `banned` shuts out columns row by row.
     """
     width = right.width
     keep = width if k is None else min(k, width)
     scale = np.ones(width, np.float32) if gate is None else gate.astype(np.float32, copy=False)
     nothing = Sparse.empty(left.height, width)
-    extra, shut = plus or nothing, banned or nothing
+    extra, shut = plus or (nothing, nothing), banned or nothing
 
     def fill(first: int, tally: Tally, block: Sparse) -> None:
-        _multiply(left, right, extra, first, keep, scale, shut, tally, block)
+        _multiply(left, right, *extra, first, keep, scale, shut, tally, block)
 
     steps_a_row = len(left.indices) * len(right.indices) / (left.height * right.height + 1)
     return build_rows(fill, left.height, width, keep, steps_a_row)
@@ -74,7 +74,8 @@ def append_row(tally: Tally, kept: int, out: Sparse, row: int) -> None:
 def _multiply(
     left: Sparse,
     right: Sparse,
-    plus: Sparse,
+    more_left: Sparse,
+    more_right: Sparse,
     first: int,
     k: int,
     gate: np.ndarray,
@@ -82,13 +83,11 @@ def _multiply(
     tally: Tally,
     out: Sparse,
 ) -> None:
-    own, whole = np.empty(1, np.uint32), np.ones(1, np.float32)
     for row in range(first, first + len(out.indptr) - 1):
-        start, stop, own[0] = left.indptr[row], left.indptr[row + 1], row
-        reached = spread(
-            left.indices[start:stop], left.values[start:stop], right, WHOLE, tally, NOTHING
-        )
-        reached = spread(own, whole, plus, WHOLE, tally, reached)
+        reached = NOTHING
+        for (indptr, sources, weights, _), table in ((left, right), (more_left, more_right)):
+            own = slice(indptr[row], indptr[row + 1])
+            reached = spread(sources[own], weights[own], table, WHOLE, tally, reached)
         shut = banned.indices[banned.indptr[row] : banned.indptr[row + 1]]
         append_row(tally, harvest(tally, reached, gate, shut, k), out, row - first)
 

@@ -14,7 +14,7 @@ _LOW = u64(0xFFFFFFFF)
 # Added to every weight, so that a cell once reached is never zero.
 _TRACE = np.float32(1e-30)
 _LARGEST = np.float32(3e38)
-_CROWDED = 2  # steps for each cell, above which it is quicker to count them all as reached
+_ALL = -1  # as a count of cells reached: every one
 _FEW, _SOME = 12, 300  # lengths of runs at which another way of sorting gets quicker
 
 _local = threading.local()
@@ -74,9 +74,8 @@ def spread(
     for place in range(len(sources)):
         start, stop = _front(indptr, sources[place], weights[place] * depth)
         steps += stop - start
-    crowded = steps > _CROWDED * width
-    for cell in range(width * crowded):
-        cells[cell] = cell
+    # With more steps than cells, it is quicker to take them all than to note which are reached.
+    crowded = steps > width or reached == _ALL
     for place in range(len(sources)):
         source, weight = sources[place], weights[place]
         if weight == 0:
@@ -95,7 +94,7 @@ def spread(
             cells[min(count, room)] = cell
             count += u64(before == 0)
             sums[cell] = before + (weight * values[entry] + _TRACE)
-    return width if crowded else int(np.int64(min(count, room)))
+    return _ALL if crowded else int(np.int64(min(count, room)))
 
 
 @kernel
@@ -168,10 +167,17 @@ def select(tally: Tally, count: int, k: int) -> int:
 
 @kernel
 def harvest(tally: Tally, reached: int, gate: np.ndarray, banned: np.ndarray, k: int) -> int:
-    """Empty the sums, and `select` among them, each multiplied by its gate."""
+    """Empty the sums, and `select` among them, each multiplied by its gate.
+
+    `gate` is as long as the table that was spread is wide.
+    """
     sums, cells, scores = tally.sums, tally.cells, tally.scores
     for cell in banned:
         sums[cell] = 0
+    if reached == _ALL:
+        for cell in range(len(gate)):
+            cells[cell], scores[cell], sums[cell] = cell, sums[cell] * gate[cell], 0
+        return select(tally, len(gate), k)
     for place in range(u64(reached)):
         cell = cells[place]
         scores[place], sums[cell] = sums[cell] * gate[cell], 0

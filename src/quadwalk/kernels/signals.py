@@ -14,7 +14,6 @@ from quadwalk.kernels.threads import scratch
 from quadwalk.kernels.tiles import add_product
 
 u64 = np.uint64
-_POPULAR = 1024  # the columns of a dense table in which most candidates lie
 _SOURCES = 24  # taken at a time, so that what they send stays in the first cache
 
 
@@ -85,16 +84,22 @@ def along_dense(
     (items, sizes), sources, last = pool, links.indices, len(links.indices) - 1
     columns = np.empty(items.shape[1], np.uint32)
     sent = np.zeros((_SOURCES, len(columns)), np.float32)
+    wanted = np.zeros(len(table) // LANES + 1, np.bool_)
+    firsts = np.empty(len(wanted), np.int64)
     for user in range(len(items)):
         for place in range(len(columns)):
             columns[place] = rows[items[user, place]]
+            wanted[columns[place] // LANES] = True
+        lines = 0  # of the cache, in which a row holds those columns
+        for line in range(len(wanted)):
+            firsts[lines], lines, wanted[line] = line * LANES, lines + wanted[line], False
         end = links.indptr[user + 1] * (sizes[user] > 0)
         for start in range(links.indptr[user], end, _SOURCES):
             stop = min(start + _SOURCES, end)
             for entry in range(start, stop):
-                row, ahead = rows[sources[entry]], len(table) * rows[sources[min(entry + 1, last)]]
-                for column in range(0, min(len(table), _POPULAR), LANES):
-                    prefetch(table, ahead + column)
+                row, ahead = rows[sources[entry]], len(table) * rows[sources[min(entry + 2, last)]]
+                for line in range(lines):
+                    prefetch(table, ahead + firsts[line])
                 for place in range(len(columns) * (row > 0)):
                     sent[u64(entry - start), place] = table[row, columns[place]]
             _absorb(sent, starts[start:stop], out[user, first:])

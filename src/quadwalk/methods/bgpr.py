@@ -49,8 +49,8 @@ def walk_with_restart(edges: Sparse, settings: BgprSettings) -> Sparse:
     to_items = to_items.weighted(to_items.values * (1 - settings.restart))
     # Later steps use the cut table. Through users, each would cost a popular item's whole degree.
     kept = settings.neighbours + 1  # and the item itself, until the end
+    stay = Sparse.identity(edges.width)
     walk = step = product(to_users, to_items, kept)
     for _ in range(settings.steps - 1):
-        walk = product(walk, step, kept, plus=step)
-    stay = Sparse.identity(edges.width)
+        walk = product(walk, step, kept, plus=(stay, step))
     return product(stay, walk, settings.neighbours, banned=stay)

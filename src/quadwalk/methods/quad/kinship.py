@@ -19,12 +19,9 @@ def kinship_start(query: Query) -> Sparse:
     return start.scaled(inverse_power(start.row_sums()))
 
 
-def _walked(survey: Survey, start: Sparse) -> tuple[Sparse, np.ndarray]:
-    """The walk through users with each row's best at 1, and the factor that put it there."""
-    walked = product(start, survey.tables["users"])
-    factors, reached = np.ones(walked.height), walked.lengths > 0
-    factors[reached] /= walked.values[walked.indptr[:-1][reached]]
-    return walked.scaled(factors), factors
+def _levelled(survey: Survey, start: Sparse) -> Sparse:
+    """`start`, scaled so that the best item of its walk through users gets 1."""
+    return start.scaled(inverse_power(product(start, survey.tables["users"], 1).row_sums()))
 
 
 def _categories(survey: Survey) -> ThroughCategories | None:
@@ -32,25 +29,28 @@ def _categories(survey: Survey) -> ThroughCategories | None:
     return route if isinstance(route, ThroughCategories) else None
 
 
+def _profile(start: Sparse, route: ThroughCategories) -> Sparse:
+    return product(start.weighted(_CATEGORY_WEIGHT * start.values), route.vectors)
+
+
 def kindred(
     survey: Survey, start: Sparse, k: int, gate: np.ndarray, banned: Sparse | None = None
 ) -> Sparse:
     """The best `k` items by the walk through users plus the cosine through categories."""
-    walked, _ = _walked(survey, start)
-    profile, members = Sparse.empty(start.height, 0), Sparse.empty(0, start.width)
+    plus = None
     if route := _categories(survey):
-        profile, members = product(start, route.vectors), route.members
-    weighted = profile.weighted(_CATEGORY_WEIGHT * profile.values)
-    return product(weighted, members, k, plus=walked, gate=gate, banned=banned)
+        plus = _profile(start, route), route.members_within(gate)
+    table = survey.tables["users"]
+    return product(_levelled(survey, start), table, k, plus=plus, gate=gate, banned=banned)
 
 
 def kinship_parts(
     survey: Survey, start: Sparse, items: np.ndarray
 ) -> tuple[np.ndarray, dict[int, np.ndarray]]:
     """The kinship of `items` to one history: items by its links, and by category."""
-    by_link = contributions(start, survey.tables["users"], items) * _walked(survey, start)[1]
+    by_link = contributions(_levelled(survey, start), survey.tables["users"], items)
     if not (route := _categories(survey)):
         return by_link, {}
-    profile = product(start, route.vectors)
-    sent = _CATEGORY_WEIGHT * contributions(profile, route.members, items)
+    profile = _profile(start, route)
+    sent = contributions(profile, route.members, items)
     return by_link, dict(zip(profile.indices.tolist(), sent.T, strict=True))

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from quadwalk.graph import Graph, Histories
+from quadwalk.kernels.dense import serial_blas
 from quadwalk.kernels.pools import Pool, best_of_pool
 from quadwalk.kernels.product import build_rows
 from quadwalk.kernels.selection import Tally
@@ -65,13 +66,10 @@ class Quad(Recommender[QuadSettings]):
         settings: QuadSettings,
         lay: Callable[[Graph, Traits], Ground] = Ground.of,
     ) -> Self:
-        from threadpoolctl import threadpool_limits
-
         from quadwalk.methods.quad.fitting import fit_quad
 
         graph = cleaned(graph)
-        # Threaded BLAS rounds differently at each thread count, and learning would amplify that.
-        with threadpool_limits(1, "blas"), alongside(partial(fit_ratings, graph)) as ratings:
+        with serial_blas(), alongside(partial(fit_ratings, graph)) as ratings:
             tables, facts = fit_quad(graph, settings.holdout, [settings.without], lay)
             return cls(settings, graph.catalogue, tables | ratings(), facts)
 

@@ -17,7 +17,7 @@ from quadwalk.methods.quad.starts import Query
 from quadwalk.methods.walk import inverse_power
 
 _LEADING_CATEGORIES, _LEADING_MEMBERS = 20, 100
-_OWN_SHARE = 0.15
+_OWN_SHARE, _NARROW = 0.15, 0.05
 
 
 class ThroughCategories(Route):
@@ -49,7 +49,7 @@ class ThroughCategories(Route):
             tables["around" if "around" in tables else "users"].shares(),
             own,
             _LEADING_CATEGORIES,
-            plus=own.weighted(_OWN_SHARE * own.values),
+            plus=(Sparse.identity(own.height).weighted(_OWN_SHARE), own),
             gate=members**-0.25,
         )
         events = categories.scaled(ground.events).column_sums()
@@ -83,10 +83,22 @@ class ThroughCategories(Route):
         return _unit_rows(categories.weighted(self.tables["rarity"][categories.indices]))
 
     @cached_property
+    def _leaning(self) -> Sparse:
+        degree = self.catalogue.degree + 1
+        return self.vectors.scaled((degree / degree.max()) ** 0.2)
+
+    @cached_property
     def members(self) -> Sparse:
         """Categories by items, leaning toward popular ones."""
-        degree = self.catalogue.degree + 1
-        return self.vectors.scaled((degree / degree.max()) ** 0.2).transposed()
+        return self._leaning.transposed()
+
+    def members_within(self, gate: np.ndarray) -> Sparse:
+        """`members`, or only those that `gate` lets through if they are few."""
+        allowed = np.flatnonzero(gate > 0).astype(np.uint32)
+        if len(allowed) > _NARROW * len(gate):
+            return self.members
+        few = self._leaning.take(allowed).transposed()
+        return few._replace(indices=allowed[few.indices], width=len(gate))
 
     @cached_property
     def _leaders(self) -> list[tuple[Sparse, float]]:

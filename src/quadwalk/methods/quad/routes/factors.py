@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from quadwalk.kernels.dense import principal_axes, random_axes
-from quadwalk.kernels.lanes import LANES
+from quadwalk.kernels.lanes import LANES, aligned
 from quadwalk.kernels.pools import Pool
 from quadwalk.kernels.signals import along_factors
 from quadwalk.methods.base import Parts, Shape, Tables
@@ -48,7 +48,8 @@ class Factors(Route):
         if earlier := ground.earlier:
             moved = np.zeros(damped.width, np.uint32)
             moved[rows] = earlier["factor_rows"] * (rows > 0)
-            guess, sweeps = earlier["factors"][moved], _WARM_SWEEPS
+            guess, sweeps = aligned(len(moved), earlier["factors"].shape[1]), _WARM_SWEEPS
+            earlier["factors"].take(moved, axis=0, out=guess, mode="clip")
         else:
             guess, sweeps = random_axes(damped.width, max(cls.rank_for(ground), LANES)), _SWEEPS
         return {"factors": principal_axes(damped, guess, sweeps, trips=2), "factor_rows": rows}

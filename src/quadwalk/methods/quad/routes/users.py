@@ -36,14 +36,15 @@ class ThroughUsers(Route):
     @classmethod
     def build(cls, ground: Ground, tables: Tables) -> Tables:
         links, visits, degree = ground.links, ground.visits, ground.catalogue.degree
+        holders = inverse_power(links.lengths, 0.7).astype(np.float32)[visits.indices]
         table = product(
-            visits.weighted(inverse_power(links.lengths, 0.7).astype(np.float32)[visits.indices]),
+            visits.weighted(holders).scaled(inverse_power(degree, 0.7)),
             links,
             NEIGHBOURS,
             gate=inverse_power(degree + 2, 0.4),
             banned=Sparse.identity(links.width),
         )
-        return {"users": table.scaled(inverse_power(degree, 0.7))}
+        return {"users": table}
 
     @property
     def signals(self) -> list[str]:
