@@ -28,13 +28,27 @@ def assert_refused(path, message):
 
 
 def test_the_file_is_safetensors_and_its_arrays_are_mapped(path):
-    _, arrays = read_arrays(path)
+    _, arrays, _ = read_arrays(path)
     for name, array in load_file(path).items():
         assert np.array_equal(array, arrays[name])
     source = arrays["route.values"]
     while isinstance(source, np.ndarray):
         source = source.base
     assert isinstance(source.obj, mmap.mmap)
+
+
+@pytest.mark.parametrize("spoil", [lambda old, new: b"", lambda old, new: new.ljust(len(old))])
+def test_a_model_whose_file_is_written_over_says_so(path, data, spoil):
+    model, old = qw.load(path), path.read_bytes()
+    lists, pickled = model.recommend(), pickle.loads(pickle.dumps(model))
+    qw.fit(data, "popular").save(other := path.with_name("other.qw"))
+    path.write_bytes(spoil(old, other.read_bytes()))
+    for call in (model.recommend, lambda: model.similar("1"), lambda: model.save(other)):
+        with pytest.raises(qw.QuadwalkError, match="written over"):
+            call()
+    assert pickled.recommend().equals(lists)
+    path.write_bytes(old)
+    assert model.recommend().equals(lists)
 
 
 def test_any_text_and_tags_come_back(make_data, tmp_path):
@@ -111,7 +125,7 @@ def test_changed_bytes_are_refused_or_harmless(path):
     ],
 )
 def test_a_checksum_does_not_excuse_unsafe_arrays(path, name, change):
-    header, arrays = read_arrays(path)
+    header, arrays, _ = read_arrays(path)
     write_arrays(path, header, arrays | {name: change(arrays[name])})
     assert_refused(path, "not a valid quadwalk model")
 
@@ -141,7 +155,7 @@ def test_a_well_checksummed_but_spoiled_file_never_crashes(model, tmp_path, monk
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     path, random, refused = tmp_path / "model.qw", np.random.default_rng(0), 0
     model.save(path)
-    header, arrays = read_arrays(path)
+    header, arrays, _ = read_arrays(path)
     for name in [*arrays, *[None] * 8] * 4:
         if name:
             write_arrays(path, header, arrays | {name: spoiled_array(arrays[name], random)})

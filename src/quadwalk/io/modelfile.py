@@ -33,6 +33,25 @@ FAULTS = (
 )
 
 
+class Seal:
+    """Tells whether a mapped file has been written over, which changes its arrays in memory."""
+
+    def __init__(self, path: Path, mapped: mmap.mmap, checksum: str) -> None:
+        self._path, self._mapped, self._mark = path, mapped, checksum.encode()
+        self._place = mapped.rfind(self._mark, 0, 8 + int.from_bytes(mapped[:8], "little"))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()  # a pickle holds copies of the arrays, which need no seal
+
+    def check(self) -> None:
+        mapped, mark = self._mapped, slice(self._place, self._place + len(self._mark))
+        if mapped.size() != len(mapped) or mapped[mark] != self._mark:
+            raise QuadwalkError(
+                f"{self._path} was written over while in use; load it again. "
+                "A loaded model outlives a file that is replaced by `save` or `mv`."
+            )
+
+
 def _checksum(header: str, arrays: Mapping[str, np.ndarray]) -> str:
     digest = xxhash.xxh3_64(header.encode())
     for name, array in sorted(arrays.items()):
@@ -58,7 +77,7 @@ def write_arrays(path: Path, header: Mapping[str, Any], arrays: Mapping[str, np.
             raise QuadwalkError(f"{path}: could not be written: {error}") from None
 
 
-def read_arrays(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def read_arrays(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray], Seal]:
     """The header and arrays, once the checksum has vouched for them."""
     try:
         with path.open("rb") as file:
@@ -84,7 +103,7 @@ def read_arrays(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         }
         aligned = all(array.flags.aligned for array in arrays.values())
         if aligned and _checksum(metadata["header"], arrays) == metadata["checksum"]:
-            return json.loads(metadata["header"]), arrays
+            return json.loads(metadata["header"]), arrays, Seal(path, mapped, metadata["checksum"])
     except FAULTS:
         pass
     raise QuadwalkError(f"{path}: the model is truncated or damaged; copy or fit it again")

@@ -66,7 +66,13 @@ class Model:
     Given with a user, it is added to what the model stores of them.
     """
 
-    _state: State
+    _held: State
+
+    @property
+    def _state(self) -> State:
+        if self._held.seal:
+            self._held.seal.check()
+        return self._held
 
     def __repr__(self) -> str:
         return (
@@ -125,7 +131,7 @@ class Model:
 
         def block(span: tuple[int, int]) -> pl.DataFrame:
             start, stop = span
-            histories = histories_for(state, numbers[start:stop], visit)
+            histories = histories_for(self._state, numbers[start:stop], visit)
             return list_table(state, histories, request, ids.slice(start, stop - start))
 
         blocks = spans(len(numbers), min(_BLOCK_USERS, _BLOCK_ROWS // request.k + 1))

@@ -12,6 +12,7 @@ from quadwalk.data import Data
 from quadwalk.errors import QuadwalkError
 from quadwalk.graph import Events
 from quadwalk.graph.catalogue import number_categories
+from quadwalk.io.modelfile import Seal
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Recommender
 from quadwalk.model.names import Names
@@ -27,6 +28,7 @@ class State:
     reading: Mapping[str, Any]
     tags: Mapping[str, Any] = field(default_factory=dict)
     hidden: frozenset[str] = frozenset()  # items kept out of every list; not saved
+    seal: Seal | None = None  # of the file that the arrays are mapped from
 
     @cached_property
     def items(self) -> Names:

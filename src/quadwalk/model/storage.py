@@ -1,6 +1,7 @@
 """A model as arrays and a header, and the checks that make loaded arrays safe for kernels."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -69,9 +70,9 @@ def save_state(state: State, path: Path) -> None:
 
 
 def load_state(path: Path) -> State:
-    header, arrays = read_arrays(path)
+    header, arrays, seal = read_arrays(path)
     try:
-        return _assemble(Header.model_validate(header), arrays)
+        return replace(_assemble(Header.model_validate(header), arrays), seal=seal)
     except (*FAULTS, pl.exceptions.PolarsError) as fault:
         cause = " ".join(str(fault).split())[:100]
         raise QuadwalkError(f"{path}: not a valid quadwalk model ({cause})") from None
