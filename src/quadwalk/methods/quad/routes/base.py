@@ -25,7 +25,7 @@ class Nomination(NamedTuple):
     start: Sparse
     table: Sparse
     weight: float
-    steps: float = 3000  # to take in the table, whose rows come best first; or else WHOLE
+    steps: float = 5000  # to take in the table, whose rows come best first; or else WHOLE
 
     @staticmethod
     def of(rows: Sparse, weight: float) -> "Nomination":
