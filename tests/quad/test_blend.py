@@ -5,8 +5,9 @@ import pytest
 from scipy.optimize import brentq
 from scipy.special import expit, softmax
 
+from quadwalk.kernels.network import GRAIN, pack
 from quadwalk.methods.quad.blend import Blend
-from quadwalk.methods.quad.lessons import Batch
+from quadwalk.methods.quad.lessons import Lesson
 from quadwalk.methods.quad.training import _gradient, train
 
 f32 = np.float32
@@ -32,7 +33,7 @@ def lesson(random, merit=lambda signals: signals[:, 0]):
     sizes = random.integers(PLACES // 2, PLACES + 1, USERS)
     merits = np.where(np.arange(PLACES) < sizes[:, None], merit(signals), -np.inf)
     hits = merits >= np.sort(merits)[:, [-2]]
-    return Batch(signals, sizes, hits, np.full(USERS, 4), hits)
+    return Lesson(pack(signals, np.arange(USERS)), sizes, hits, np.full(USERS, 4), False)
 
 
 def logits(blend, signals):
@@ -48,8 +49,14 @@ def test_squashing_is_about_a_signed_logarithm(random, blend):
     assert not signals[:, :, 0].any()
 
 
+def test_packing_rounds_the_chosen_users_and_stops_at_the_ends(random):
+    signals = 20 * random.standard_normal((USERS, SIGNALS, PLACES), f32)
+    expected = signals[[3, 1]].clip(-32767 * GRAIN, 32767 * GRAIN)
+    np.testing.assert_allclose(GRAIN * pack(signals, np.array([3, 1])), expected, atol=0.51 * GRAIN)
+
+
 def test_chances_are_a_softmax_over_the_candidates(random, blend):
-    signals, sizes, *_ = lesson(random)
+    signals, sizes = random.standard_normal((USERS, SIGNALS, PLACES), f32), lesson(random).sizes
     sizes[:2] = 0, 1
     found = blend.chances(signals, sizes)
     for chances, own, size in zip(found, logits(blend, signals), sizes, strict=True):
@@ -70,7 +77,8 @@ def test_attributions_sum_to_the_rise_and_spare_unchanged_signals(random, blend)
 def loss(blend, batch):
     """The logistic loss, each user's at their best intercept."""
     total = 0
-    for own, size, hits in zip(logits(blend, batch.signals), batch.sizes, batch.hits, strict=True):
+    scores = logits(blend, GRAIN * batch.signals)
+    for own, size, hits in zip(scores, batch.sizes, batch.hits, strict=True):
         own, hits = own[:size], hits[:size]
         own = own + brentq(lambda b, x, n: expit(x + b).sum() - n, -50, 50, (own, hits.sum()))
         total += (np.logaddexp(0, own) - hits * own).sum()
@@ -93,7 +101,7 @@ def test_the_gradient_is_the_slope_of_the_loss(random, blend):
 @pytest.mark.parametrize("steepness", [1, 10])
 def test_a_users_errors_cancel(random, blend, steepness):
     batch = lesson(random)
-    batch.signals[:, 1] = random.standard_normal((USERS, 1))  # it tells no candidates apart
+    batch.signals[:, 1] = random.integers(-2000, 2000, (USERS, 1))  # it tells no candidates apart
     slope = _gradient(blend._replace(outputs=blend.outputs * steepness), batch)[:, 0]
     assert np.abs(slope[[1, SIGNALS]]).max() < 1e-4 * np.abs(slope[:SIGNALS]).max()
 
@@ -101,10 +109,9 @@ def test_a_users_errors_cancel(random, blend, steepness):
 def test_training_learns_that_one_signal_conditions_another():
     random = np.random.default_rng(0)
     exam, *lessons = (lesson(random, lambda x: x[:, 0] * x[:, 1]) for _ in range(100))
-    start = Blend.fixed(np.ones(SIGNALS, f32), np.ones(SIGNALS, f32))
-    learned = train(np.ones(SIGNALS, f32), lessons)
+    start = Blend.fixed(GRAIN * exam.signals, np.ones(SIGNALS, f32))
+    learned = train(start, lessons)
     before, after = (
-        b.chances(b.squash(exam.signals.copy()), exam.sizes)[exam.hits].sum()
-        for b in (start, learned)
+        b.chances(GRAIN * exam.signals, exam.sizes)[exam.hits].sum() for b in (start, learned)
     )
     assert after > 0.5 * USERS > before

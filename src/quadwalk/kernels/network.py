@@ -11,6 +11,8 @@ from quadwalk.kernels.lanes import LANES, load, splat, store, total
 from quadwalk.kernels.tiles import add_product
 
 f32 = np.float32
+GRAIN = f32(1 / 1024)
+_MOST_GRAINS = f32(2**15 - 1)
 _ONE = f32(1).view(np.int32)
 _OCTAVE = f32(2**-23)
 _LOWEST = f32(-30)
@@ -26,6 +28,18 @@ def squash(signals: np.ndarray, scales: np.ndarray) -> None:
                 value = signals[user, signal, place]
                 size = f32(f32(f32(1) + abs(value) * scale).view(np.int32) - _ONE) * _OCTAVE
                 signals[user, signal, place] = size if value > 0 else -size
+
+
+@vector_kernel
+def pack(squashed: np.ndarray, users: np.ndarray) -> np.ndarray:
+    """These users' signals in half the memory, as multiples of GRAIN."""
+    packed = np.empty((len(users), squashed.shape[1], squashed.shape[2]), np.int16)
+    for row, user in enumerate(users):
+        for signal in range(squashed.shape[1]):
+            for place in range(squashed.shape[2]):
+                grains = np.rint(squashed[user, signal, place] * (f32(1) / GRAIN))
+                packed[row, signal, place] = min(max(grains, -_MOST_GRAINS), _MOST_GRAINS)
+    return packed
 
 
 @vector_kernel
@@ -91,7 +105,7 @@ def _errors(odds: np.ndarray, hits: np.ndarray, errors: np.ndarray) -> None:
 
 @vector_kernel
 def add_gradient(
-    signals: np.ndarray,
+    packed: np.ndarray,
     layer: np.ndarray,
     sizes: np.ndarray,
     hits: np.ndarray,
@@ -99,13 +113,17 @@ def add_gradient(
     out: np.ndarray,
 ) -> None:
     """Add to `out` the slope in `layer` of a logistic loss that weighs users by `stakes`."""
-    _, bias, places = signals.shape
+    _, bias, places = packed.shape
+    signals = np.empty((bias, places), f32)
     output, floor = bias + 1, bias + 2
     hidden = np.empty((places, layer.shape[1]), f32)
     odds, errors = np.empty(places, f32), np.empty(places, f32)
     for user in range(len(sizes)):
         size = sizes[user]
-        _forward(signals[user], layer, hidden, odds[:size])
+        for signal in range(bias):
+            for place in range(places):
+                signals[signal, place] = f32(packed[user, signal, place]) * GRAIN
+        _forward(signals, layer, hidden, odds[:size])
         _errors(odds[:size], hits[user], errors)
         for unit in range(0, layer.shape[1], LANES):
             outputs, floors = load(layer, (output, unit)), load(layer, (floor, unit))
@@ -117,4 +135,4 @@ def add_gradient(
                 store(hidden, (place, unit), through * outputs)
             store(out, (bias, unit), by_bias)
             store(out, (output, unit), by_output)
-        add_product(signals[user, :, :size], hidden, out)
+        add_product(signals[:, :size], hidden, out)

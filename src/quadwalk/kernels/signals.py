@@ -219,15 +219,19 @@ def on_themselves(
 def _on_themselves(
     links: Sparse, starts: np.ndarray, pool: Pool, slots: np.ndarray, out: np.ndarray, first: int
 ) -> None:
-    items, sizes = pool
+    (items, sizes), matches = pool, np.empty(len(links.indices), np.uint64)
     for user in range(len(sizes)):
         for place in range(sizes[user]):
             slots[items[user, place]] = place + 1
-        for entry in range(links.indptr[user], links.indptr[user + 1] * (sizes[user] > 0)):
-            slot = slots[links.indices[entry]]
-            if slot > 0:
-                for start in range(starts.shape[1]):
-                    out[user, first + start, slot - 1] += starts[entry, start]
+        # Listing the matches first spares a branch that would be mispredicted often.
+        found, end = u64(0), links.indptr[user + 1] * (sizes[user] > 0)
+        for entry in range(u64(links.indptr[user]), u64(end)):
+            matches[found] = entry
+            found += u64(slots[links.indices[entry]] > 0)
+        for start in range(u64(starts.shape[1])):
+            for entry in matches[:found]:
+                slot = u64(slots[links.indices[entry]] - 1)
+                out[user, u64(first) + start, slot] += starts[entry, start]
         for place in range(sizes[user]):
             slots[items[user, place]] = 0
 

@@ -25,7 +25,10 @@ class Blend(NamedTuple):
     outputs: np.ndarray
 
     @staticmethod
-    def fixed(scales: np.ndarray, trust: np.ndarray) -> "Blend":
+    def fixed(typical: np.ndarray, trust: np.ndarray) -> "Blend":
+        """Weights of `trust`, with squashing that sets in at the size of `typical` signals."""
+        sizes = np.abs(typical).mean(axis=2).mean(axis=0)
+        scales = np.divide(2, sizes, out=np.ones_like(sizes), where=sizes > 1e-20)
         return Blend(scales, np.array([trust]), np.zeros(1, np.float32), np.ones(1, np.float32))
 
     def squash(self, signals: np.ndarray) -> np.ndarray:
@@ -59,12 +62,3 @@ class Blend(NamedTuple):
         slopes = np.divide(rise, run, out=np.zeros_like(run), where=run != 0)
         slopes[0] = 1
         return weights.T @ (slopes * self.outputs[:, None]) * (squashed - reference)
-
-
-def typical_scales(batches: list[np.ndarray]) -> np.ndarray:
-    """For each signal, the scale at which its typical value is where squashing sets in."""
-    totals = sum(np.abs(signals).mean(axis=2).sum(axis=0, dtype=float) for signals in batches)
-    typical = np.asarray(totals) / sum(map(len, batches))
-    return np.divide(2, typical, out=np.ones_like(typical), where=typical > 1e-20).astype(
-        np.float32
-    )

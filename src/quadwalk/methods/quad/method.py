@@ -25,7 +25,7 @@ from quadwalk.methods.quad.starts import Query, Traits
 from quadwalk.methods.quad.survey import Survey
 from quadwalk.methods.ratings import RATING_SHAPES, fit_ratings, predict_ratings
 
-_BLOCK_USERS = 64  # their signals stay in the cache
+_BLOCK_USERS = 256  # bounds the memory for their signals
 _OPTIONAL = [name for name, route in ROUTES.items() if not route.essential]
 
 

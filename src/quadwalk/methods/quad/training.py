@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from quadwalk.kernels.network import add_gradient
+from quadwalk.kernels.network import GRAIN, add_gradient
 from quadwalk.kernels.threads import while_wanted
-from quadwalk.methods.quad.blend import Blend, typical_scales
-from quadwalk.methods.quad.lessons import Batch
+from quadwalk.methods.quad.blend import Blend
+from quadwalk.methods.quad.lessons import Lesson
 
 UNITS = 48
 _BRIEF_WEIGHT = 0.2
@@ -16,15 +16,12 @@ _FAINT = 0.2  # whitening stretches no direction as if its variance were less th
 f32 = np.float32
 
 
-def train(trust: np.ndarray, lessons: list[Batch]) -> Blend:
-    """Start near the fixed weights `trust`. The lessons are squashed in place."""
-    whole = [batch for batch in lessons if not batch.brief] or lessons
-    typical = [batch.signals for batch in whole[:: 1 + len(whole) // 24]]
-    fixed = Blend.fixed(typical_scales(typical), trust)
-    for batch in lessons:
-        fixed.squash(batch.signals)
-    sample = np.concatenate([signals[:, :, ::8].transpose(0, 2, 1) for signals in typical])
-    frame = _whitening(sample.reshape(-1, len(trust)))
+def train(fixed: Blend, lessons: list[Lesson]) -> Blend:
+    """Start near the `fixed` blend, which has squashed the lessons."""
+    (trust,) = fixed.weights
+    whole = [lesson for lesson in lessons if not lesson.brief] or lessons
+    typical = [lesson.signals[:, :, ::8] for lesson in whole[:: 1 + len(whole) // 24]]
+    frame = _whitening(GRAIN * np.concatenate(typical).transpose(0, 2, 1).reshape(-1, len(trust)))
 
     # A column for each unit: its weights on whitened signals, its bias, its output.
     random, count = np.random.default_rng(0), len(trust)
@@ -62,7 +59,7 @@ def _whitening(sample: np.ndarray) -> np.ndarray:
     """
     mean, covariance = sample.mean(axis=0, dtype=float), np.cov(sample.T, bias=True)
     spread = np.sqrt(covariance.diagonal())
-    unit = np.divide(1, spread, out=0 * spread, where=spread > 1e-3)
+    unit = np.divide(1, spread, out=0 * spread, where=spread > GRAIN)
     variances, axes = np.linalg.eigh(covariance * np.outer(unit, unit))
     frame = np.eye(len(mean) + 2)
     frame[:-2, :-2] = unit[:, None] * (axes / np.sqrt(variances + _FAINT)) @ axes.T
@@ -70,16 +67,16 @@ def _whitening(sample: np.ndarray) -> np.ndarray:
     return frame.astype(f32)
 
 
-def _steps(lessons: list[Batch]) -> int:
-    users = sum(len(batch.sizes) for batch in lessons)
-    hits = sum(int(batch.hits.sum()) for batch in lessons)
+def _steps(lessons: list[Lesson]) -> int:
+    users = sum(len(lesson.sizes) for lesson in lessons)
+    hits = sum(int(lesson.hits.sum()) for lesson in lessons)
     passes = min(_PASSES, _MOST_USERS_SEEN / users, _MOST_HITS_SEEN / hits)
     return max(_LEAST_STEPS, round(len(lessons) * passes))
 
 
-def _gradient(blend: Blend, batch: Batch) -> np.ndarray:
-    stakes = ((_BRIEF_WEIGHT if batch.brief else 1) / np.sqrt(batch.wanted)).astype(f32)
+def _gradient(blend: Blend, lesson: Lesson) -> np.ndarray:
+    stakes = ((_BRIEF_WEIGHT if lesson.brief else 1) / np.sqrt(lesson.wanted)).astype(f32)
     layer = blend.layer()
     slope = np.zeros_like(layer[:-1])
-    add_gradient(batch.signals, layer, batch.sizes, batch.hits, stakes, slope)
+    add_gradient(lesson.signals, layer, lesson.sizes, lesson.hits, stakes, slope)
     return slope
