@@ -176,7 +176,7 @@ def with_user(data: qw.Data, items: pl.Series) -> qw.Data:
 
 
 CLAIMS = {
-    routes: ["ml100k-fold1", "ml1m-next", "beauty-next", "gowalla"],
+    routes: ["ml100k-fold1", "ml1m-next", "beauty-next", "grocery-repeat", "gowalla"],
     untouched: ["ml1m-random", "beauty-next"],
     calibration: ["ml1m-random"],
     bot: ["ml1m-random"],

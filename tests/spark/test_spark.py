@@ -9,12 +9,17 @@ import polars as pl
 import psutil
 import pytest
 from polars.testing import assert_frame_equal
+from scipy.sparse import csr_array
 
 import quadwalk as qw
 from quadwalk.generated import generate
 from quadwalk.methods.quad.survey import Survey
 
 pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
+
+
+def matrix(table):
+    return csr_array((table.values, table.indices, table.indptr), (table.height, table.width))
 
 
 def local(lists):
@@ -38,7 +43,7 @@ def assert_same_table(ours, theirs):
     """But for rounding, which may also decide a tie for a row's last place."""
     np.testing.assert_array_equal(ours.indptr, theirs.indptr)
     np.testing.assert_allclose(ours.values, theirs.values, rtol=1e-4)
-    assert abs(ours.to_scipy() - theirs.to_scipy()).sum() < 1e-3 * theirs.values.sum()
+    assert abs(matrix(ours) - matrix(theirs)).sum() < 1e-3 * theirs.values.sum()
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +74,7 @@ def test_a_bestseller_too_large_for_a_task_is_estimated_and_other_rows_stay_exac
         qs.fit(spread(events), None, "rp3beta", shard_events=90_000),
         qw.fit(qw.read(events), "rp3beta"),
     )
-    ours, theirs = (method_of(model).tables["neighbours"].to_scipy().toarray() for model in models)
+    ours, theirs = (matrix(method_of(model).tables["neighbours"]).toarray() for model in models)
     np.testing.assert_array_equal(ours[1:], theirs[1:])
     assert 0 < np.abs(ours[0] - theirs[0]).sum() < 0.15 * theirs[0].sum()
 
