@@ -46,11 +46,11 @@ class ThroughTime(Route):
             near = nearby_in_time(
                 ground.steps, ground.visits, weights.astype(np.float32), gate, neighbours
             )
-            return near.scaled(inverse_power(degree, 0.6))
+            return near.scaled(inverse_power(degree, 0.4))
 
         close, wide = np.arange(-12, 13), np.arange(-30, 31)
         return {
-            "next": table(np.where(close > 0, 0.6**close, 0), 0.3, 100),
+            "next": table(np.where(close > 0, 0.4**close, 0), 0.45, 100),
             "around": table(0.9 ** np.abs(wide), 0.5, 200),
         }
 
