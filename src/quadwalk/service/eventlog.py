@@ -72,7 +72,7 @@ class EventLog:
     def __init__(self, path: Path) -> None:
         try:
             self._db = sqlite3.connect(
-                path, _PATIENCE, isolation_level=None, check_same_thread=False
+                path, timeout=_PATIENCE, isolation_level=None, check_same_thread=False
             )
             self._prepare(path)
             self.name = self.state().name
