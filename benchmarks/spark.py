@@ -4,6 +4,7 @@
     python benchmarks/spark.py --data ml-1m --sample-events 500000
 
 Each user's last event (any one, without times) is hidden, and lists of ten are scored on it.
+`quad` is given the hold-out to match: under another, the score swings with the users it draws.
 """
 
 import argparse
@@ -96,11 +97,11 @@ def on_spark(folder, items, future, methods, sizes):
         events = spark.read.parquet(str(folder / "past.parquet"))
         few = events.limit(50_000)
         qs.recommend(qs.fit(few, items, "rp3beta"), few).collect()  # start the executors' Pythons
-        for method in methods:
+        for method, chosen in methods.items():
             fitting, listing = {"job": f"{method} fit"}, {"job": f"{method} lists"}
             spark.sparkContext.setJobGroup(fitting["job"], "")
             with watched(fitting):
-                model = qs.fit(events, items, method, **sizes)
+                model = qs.fit(events, items, method, **sizes, **chosen)
             spark.sparkContext.setJobGroup(listing["job"], "")
             with watched(listing):
                 qs.recommend(model, events).write.parquet(str(folder / method))
@@ -112,10 +113,10 @@ def on_spark(folder, items, future, methods, sizes):
 
 def on_one_machine(folder, items, future, methods):
     rows = []
-    for method in methods:
+    for method, chosen in methods.items():
         fitting, listing = {"job": f"{method} fit"}, {"job": f"{method} lists"}
         with watched(fitting):
-            model = qw.fit(qw.read(folder / "past.parquet", items), method)
+            model = qw.fit(qw.read(folder / "past.parquet", items), method, **chosen)
         with watched(listing):
             lists = model.recommend()
         rows += [fitting, listing | {"NDCG@10": ndcg(lists, future)}]
@@ -136,7 +137,8 @@ def main():
     else:
         events, items = generate(given.events // 50, given.events // 200, given.events)
     past, future = split(events)
-    count, methods = len(past), given.methods.split(",")
+    count, holdout = len(past), {"holdout": "last" if "time" in past.columns else "random"}
+    methods = {name: holdout if name == "quad" else {} for name in given.methods.split(",")}
     sizes = {"sample_events": given.sample_events, "shard_events": given.shard_events}
     with tempfile.TemporaryDirectory() as name:
         past.write_parquet((folder := Path(name)) / "past.parquet")
