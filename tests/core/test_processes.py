@@ -103,3 +103,16 @@ def test_it_runs_where_no_cache_can_be_written(folder, data):
     environment = os.environ | homes | {"PYTHONPATH": str(package.parent)}
     out, notes = start("recommend m.qw --user 1", env=environment).communicate()
     assert len(out.splitlines()) == 11 and notes.startswith("Compiling")
+
+
+def test_the_run_that_compiles_fits_the_model_that_later_runs_do(folder, tables):
+    for table, name in zip(tables, ["ratings.csv", "films.csv"], strict=True):
+        table.write_csv(name)
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
+    for name, compiles in (("first.qw", True), ("later.qw", False)):
+        line = f"fit ratings.csv --items films.csv --set holdout=random -o {name}"
+        assert ("Compiling" in start(line, env=environment).communicate()[1]) == compiles
+    first, later = qw.load("first.qw"), qw.load("later.qw")
+    pairs = first.events.select("user", "item")
+    assert first.recommend().equals(later.recommend())
+    assert first.predict(pairs).equals(later.predict(pairs))

@@ -9,7 +9,7 @@ from quadwalk.kernels.product import build_rows, product
 from quadwalk.kernels.selection import WHOLE, sort_keys, tally_for
 from quadwalk.kernels.sequences import like_sessions, nearby_in_time, newest_first
 from quadwalk.kernels.sparse import Sparse, offsets
-from quadwalk.kernels.tiles import add_product
+from quadwalk.kernels.tiles import add_product, add_up
 
 f32 = np.float32
 USERS, ITEMS, PLACES, STARTS = 9, 70, 32, 3
@@ -194,6 +194,11 @@ def test_a_small_product_adds_to_what_is_there(random, height):
     expected = out + left[:, 1:].T @ right
     add_product(left[:, 1:].T, right, out)
     close(out, expected)
+
+
+@pytest.mark.parametrize("length", [0, 5, 16, 50])
+def test_adding_up_stops_at_the_end_of_a_slice(length):
+    assert add_up(np.arange(1, 65, dtype=f32)[:length]) == sum(range(length + 1))
 
 
 def test_the_best_of_a_pool_pass_the_gate(random):

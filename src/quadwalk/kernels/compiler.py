@@ -20,6 +20,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _SOURCES = sorted(Path(__file__).parent.glob("*.py"))
 _FINGERPRINT = xxhash.xxh32_hexdigest(b"".join(path.read_bytes() for path in _SOURCES))
+# No `fastmath`: sums that it regroups round differently once the kernel comes from the cache.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 class _Cache(FunctionCache):
@@ -33,24 +35,13 @@ class _Cache(FunctionCache):
             super().save_overload(sig, data)
 
 
-def _compile(function: F, **options: Any) -> F:
+def kernel(function: F) -> F:
     # Numba watches only a kernel's own file. The name ties its cache to the files it calls too.
     function.__qualname__ += f"_{_FINGERPRINT}"
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    compiled = numba.njit(**options)(function)
+    compiled = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # no folder is writable: compile in every process
         compiled._cache = _Cache(function)
     return cast(F, compiled)
-
-
-def kernel(function: F) -> F:
-    """A kernel that does its arithmetic exactly as written."""
-    return _compile(function)
-
-
-def vector_kernel(function: F) -> F:
-    """A kernel whose sums may be regrouped for SIMD, in the same way on every call."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz"})
 
 
 def _prefetch(typing: Any, array: Any, index: Any) -> Any:

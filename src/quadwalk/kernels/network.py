@@ -6,9 +6,9 @@ the bias, the weight of the unit's output, and the floor below which the unit is
 
 import numpy as np
 
-from quadwalk.kernels.compiler import vector_kernel
+from quadwalk.kernels.compiler import kernel
 from quadwalk.kernels.lanes import LANES, load, splat, store, total
-from quadwalk.kernels.tiles import add_product
+from quadwalk.kernels.tiles import add_product, add_up
 
 f32 = np.float32
 GRAIN = f32(1 / 1024)
@@ -18,7 +18,7 @@ _OCTAVE = f32(2**-23)
 _LOWEST = f32(-30)
 
 
-@vector_kernel
+@kernel
 def squash(signals: np.ndarray, scales: np.ndarray) -> None:
     """Replace x by about sign(x) log2(1 + |x| scale), read straight from a float's bits."""
     for user in range(signals.shape[0]):
@@ -30,7 +30,7 @@ def squash(signals: np.ndarray, scales: np.ndarray) -> None:
                 signals[user, signal, place] = size if value > 0 else -size
 
 
-@vector_kernel
+@kernel
 def pack(squashed: np.ndarray, users: np.ndarray) -> np.ndarray:
     """These users' signals in half the memory, as multiples of GRAIN."""
     packed = np.empty((len(users), squashed.shape[1], squashed.shape[2]), np.int16)
@@ -42,7 +42,7 @@ def pack(squashed: np.ndarray, users: np.ndarray) -> np.ndarray:
     return packed
 
 
-@vector_kernel
+@kernel
 def _forward(signals: np.ndarray, layer: np.ndarray, hidden: np.ndarray, odds: np.ndarray) -> None:
     """For one user: each place's `odds` beside the best one's, and its units before the floor."""
     bias, output, floor = len(signals), len(signals) + 1, len(signals) + 2
@@ -68,42 +68,40 @@ def _forward(signals: np.ndarray, layer: np.ndarray, hidden: np.ndarray, odds: n
         odds[place] = x
 
 
-@vector_kernel
+@kernel
 def chances(signals: np.ndarray, layer: np.ndarray, sizes: np.ndarray, out: np.ndarray) -> None:
     """Write the softmax of the blend's logits over each user's candidates."""
     hidden = np.empty((signals.shape[2], layer.shape[1]), f32)
     for user in range(len(sizes)):
-        odds, summed = out[user, : sizes[user]], f32(0)
+        odds = out[user, : sizes[user]]
         _forward(signals[user], layer, hidden, odds)
-        for place in range(len(odds)):
-            summed += odds[place]
+        summed = add_up(odds)
         for place in range(len(odds)):
             odds[place] /= summed
 
 
-@vector_kernel
+@kernel
 def _errors(odds: np.ndarray, hits: np.ndarray, errors: np.ndarray) -> None:
     """Chances less hits, given an intercept at which the user expects as many hits as they had."""
-    found = f32(0)
+    found = 0
     for place in range(len(odds)):
-        found += f32(hits[place])
+        found += hits[place]
     for attempt in range(3):
-        expected = f32(0)
         for place in range(len(odds)):
-            expected += odds[place] / (f32(1) + f32(attempt > 0) * odds[place])
+            errors[place] = odds[place] / (f32(1) + f32(attempt > 0) * odds[place])
+        rise = f32(found) / add_up(errors)
         for place in range(len(odds)):
-            odds[place] *= found / expected
+            odds[place] *= rise
     # A last Newton step. If a user's errors did not cancel, they would push every unit one way.
-    excess, slack = f32(0), f32(0)
     for place in range(len(odds)):
         chance = odds[place] / (f32(1) + odds[place])
         errors[place], odds[place] = chance - f32(hits[place]), chance * (f32(1) - chance)
-        excess, slack = excess + errors[place], slack + odds[place]
+    step = add_up(errors) / add_up(odds)
     for place in range(len(odds)):
-        errors[place] -= odds[place] * (excess / slack)
+        errors[place] -= odds[place] * step
 
 
-@vector_kernel
+@kernel
 def add_gradient(
     packed: np.ndarray,
     layer: np.ndarray,
@@ -124,7 +122,7 @@ def add_gradient(
             for place in range(places):
                 signals[signal, place] = f32(packed[user, signal, place]) * GRAIN
         _forward(signals, layer, hidden, odds[:size])
-        _errors(odds[:size], hits[user], errors)
+        _errors(odds[:size], hits[user], errors[:size])
         for unit in range(0, layer.shape[1], LANES):
             outputs, floors = load(layer, (output, unit)), load(layer, (floor, unit))
             by_bias, by_output = load(out, (bias, unit)), load(out, (output, unit))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quadwalk.kernels.compiler import kernel, vector_kernel
+from quadwalk.kernels.compiler import kernel
 from quadwalk.kernels.lanes import LANES, load, splat, store, total
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import in_parallel, spans
@@ -42,6 +42,14 @@ def refine(
 
 
 @kernel
+def _dot(left: np.ndarray, right: np.ndarray) -> np.float32:
+    lanes = splat(0)
+    for k in range(0, FACTORS, LANES):
+        lanes += load(left, (k,)) * load(right, (k,))
+    return total(lanes)
+
+
+@kernel
 def _pull(
     partners: np.ndarray, targets: np.ndarray, means: np.ndarray, own: np.ndarray, out: np.ndarray
 ) -> np.float32:
@@ -50,7 +58,8 @@ def _pull(
     low, high, squared = splat(0), splat(0), np.float32(0)
     for n in range(len(partners)):
         other_low, other_high = load(means, (partners[n], 0)), load(means, (partners[n], LANES))
-        error = targets[n] - total(own_low * other_low + own_high * other_high)
+        # From zero, so that each product has just one sum to be fused with.
+        error = targets[n] - total(splat(0) + own_low * other_low + own_high * other_high)
         low, high = low + error * other_low, high + error * other_high
         squared += error * error
     store(out, (0,), low)
@@ -58,7 +67,7 @@ def _pull(
     return squared
 
 
-@vector_kernel
+@kernel
 def _refine(
     own: Beliefs,
     ratings: Sparse,
@@ -70,9 +79,9 @@ def _refine(
     stop: int,
 ) -> float:
     (indptr, indices, values, _), (mean, variance) = ratings, own
-    work = np.zeros((7, FACTORS), np.float32)  # unpacking it would hide that rows are contiguous
-    squares, doubts, stiffness = work[0], work[1], work[2]
-    pull, force, way, bend = work[3], work[4], work[5], work[6]
+    work = np.zeros((8, FACTORS), np.float32)  # unpacking it would hide that rows are contiguous
+    squares, doubts, stiffness, scaled = work[0], work[1], work[2], work[3]
+    pull, force, way, bend = work[4], work[5], work[6], work[7]
     nothing, expected = np.zeros(indptr[stop] - indptr[start], np.float32), 0.0
     for k in range(FACTORS):
         stiffness[k] = noise / max(prior.variance[0, k], 1e-20)
@@ -94,28 +103,24 @@ def _refine(
         )
         # Conjugate gradients, with the variances to precondition them.
         for _ in range(steps):
-            energy = np.float32(0)
             for k in range(FACTORS):
                 force[k] = (
                     pull[k] - doubts[k] * now[k] + stiffness[k] * (prior.mean[row, k] - now[k])
                 )
-                energy += force[k] * force[k] * variance[row, k]
+                scaled[k] = force[k] * variance[row, k]
+            energy = _dot(force, scaled)
             if not energy > 1e-12:
                 break
             kept, before = np.float32(energy / before), energy
             for k in range(FACTORS):
-                way[k] = force[k] * variance[row, k] + kept * way[k]
+                way[k] = scaled[k] + kept * way[k]
+                scaled[k] = (doubts[k] + stiffness[k]) * way[k]
             stretch = _pull(partners, nothing, other.mean, way, bend)
-            curvature, gain, slope = stretch, np.float32(0), np.float32(0)
-            for k in range(FACTORS):
-                curvature += (doubts[k] + stiffness[k]) * way[k] * way[k]
-                gain, slope = gain + pull[k] * way[k], slope + force[k] * way[k]
-            length = slope / curvature
-            error += length * (length * stretch - 2 * gain)
+            length = _dot(force, way) / (stretch + _dot(scaled, way))
+            error += length * (length * stretch - 2 * _dot(pull, way))
             for k in range(FACTORS):
                 now[k], pull[k] = now[k] + length * way[k], pull[k] + length * bend[k]
-        doubt = np.float32(0)
         for k in range(FACTORS):
-            doubt += variance[row, k] * (squares[k] + doubts[k]) + now[k] * now[k] * doubts[k]
-        expected += float(error + doubt)
+            squares[k], scaled[k] = squares[k] + doubts[k], now[k] * doubts[k]
+        expected += float(error + _dot(variance[row], squares) + _dot(now, scaled))
     return expected

@@ -1,9 +1,20 @@
-"""Small matrix products inside kernels. Unlike BLAS, they round the same in a block of any size."""
+"""Sums and small products in kernels. Unlike BLAS, they round the same in a block of any size."""
 
 import numpy as np
 
 from quadwalk.kernels.compiler import kernel
-from quadwalk.kernels.lanes import LANES, load, store
+from quadwalk.kernels.lanes import LANES, load, splat, store, total
+
+
+@kernel
+def add_up(values: np.ndarray) -> np.float32:
+    lanes, whole = splat(0), len(values) & -LANES
+    for place in range(0, whole, LANES):
+        lanes += load(values, (place,))
+    summed = total(lanes)
+    for place in range(whole, len(values)):
+        summed += values[place]
+    return summed
 
 
 @kernel
