@@ -55,10 +55,12 @@ def fit_quad(
             learned_from, scored_on = study(trial, fixed, cut)
             lessons, exams = lessons + learned_from, exams + scored_on
 
+    reused = replace(trial, catalogue=graph.catalogue) if trial and trifling else None
+    earlier = _dense(trial.tables) if trial else {}
+    del trial  # its sparse tables are as large as the final ones
+
     def build_final() -> Survey:
-        if trial and trifling:
-            return replace(trial, catalogue=graph.catalogue)
-        return build(replace(lay(graph, traits), earlier=trial.tables if trial else {}))
+        return reused or build(replace(lay(graph, traits), earlier=earlier))
 
     enough = sum(len(lesson.sizes) for lesson in lessons) >= _ENOUGH_LESSONS
     if fixed and enough:
@@ -76,6 +78,10 @@ def fit_quad(
         "hold-out": {"kind": holdout, "weights": "learned" if enough else "fixed", **scores},
     }
     return final.tables | blend._asdict(), facts
+
+
+def _dense(tables: Tables) -> Tables:
+    return {name: table for name, table in tables.items() if isinstance(table, np.ndarray)}
 
 
 def _fixed_blend(survey: Survey, graph: Graph) -> Blend:

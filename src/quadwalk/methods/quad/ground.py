@@ -106,7 +106,7 @@ class Ground:
     fresh: np.ndarray  # items by windows: the events in each of the latest FRESH_SHARES
     events: np.ndarray  # how many each item has
     browsed: bool  # whether any are views or carts, which leave an item open to be recommended
-    earlier: Tables = field(default_factory=dict)  # tables built on nearly the same events
+    earlier: Tables = field(default_factory=dict)  # dense tables built on nearly the same events
 
     @staticmethod
     def of(graph: Graph, traits: Traits) -> "Ground":
