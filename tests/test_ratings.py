@@ -77,7 +77,7 @@ def test_kernel_reaches_the_closed_form_posterior():
     assert own.mean[0] == pytest.approx(mean, abs=1e-5)
     assert own.variance[0] == pytest.approx(variance, abs=1e-5)
     expected = given @ given - 2 * pull @ mean + mean @ moments @ mean + np.diag(moments) @ variance
-    assert error == pytest.approx(expected, rel=1e-4)
+    assert error == pytest.approx(expected, rel=1e-5)
 
 
 def test_finds_the_tastes_behind_noisy_ratings(fitted):

@@ -89,7 +89,7 @@ def test_inverting_in_place(size):
 def test_principal_axes_are_singular_vectors_and_spare_ones_are_zero(random):
     left, right = (np.linalg.qr(random.standard_normal((size, 3)))[0] for size in (50, ITEMS))
     table = sparse(left * [3, 2.5, 2] @ right.T)
-    axes = dense.principal_axes(table, random.standard_normal((ITEMS, 16), f32), 4, 2)
+    axes = dense.principal_axes(table, random.standard_normal((ITEMS, 16), f32), 2, 2)
     np.testing.assert_allclose(np.abs(right.T @ axes), np.eye(3, 16), atol=1e-2)
 
 
