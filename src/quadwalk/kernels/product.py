@@ -30,7 +30,7 @@ def product(
     """
     width = right.width
     keep = width if k is None else min(k, width)
-    scale = np.ones(width, np.float32) if gate is None else gate.astype(np.float32, copy=False)
+    scale = tally_for(width).ones[:width] if gate is None else gate.astype(np.float32, copy=False)
     nothing = Sparse.empty(left.height, width)
     extra, shut = plus or (nothing, nothing), banned or nothing
 

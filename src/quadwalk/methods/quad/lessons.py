@@ -76,6 +76,7 @@ def study(survey: Survey, blend: Blend, cut: Cut) -> tuple[list[Lesson], list[Ex
 
 
 def _hits(pool: Pool, truth: Sparse) -> np.ndarray:
+    """What `among` would say of the candidates, in a tenth of its time."""
     found = np.zeros((truth.height, 1, pool.items.shape[1]), np.float32)
     on_themselves(truth, np.ones((len(truth.indices), 1), np.float32), pool, found, 0)
     return found[:, 0] > 0

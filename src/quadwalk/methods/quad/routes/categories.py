@@ -94,9 +94,10 @@ class ThroughCategories(Route):
 
     def members_within(self, gate: np.ndarray) -> Sparse:
         """`members`, or only those that `gate` lets through if they are few."""
-        allowed = np.flatnonzero(gate > 0).astype(np.uint32)
-        if len(allowed) > _NARROW * len(gate):
+        through = gate > 0
+        if np.count_nonzero(through) > _NARROW * len(gate):
             return self.members
+        allowed = np.flatnonzero(through).astype(np.uint32)
         few = self._leaning.take(allowed).transposed()
         return few._replace(indices=allowed[few.indices], width=len(gate))
 
