@@ -98,7 +98,7 @@ def hide_a_tenth(case: Case) -> dict[str, str]:
 
     whole, model = fit(case), fit(case, left)
     lists, restricted = lists_of(case, model), model.recommend(split.user_ids, K, only=eventless)
-    seen = split.catalogue.banned(split.histories).lengths[split.wanted["row"]]
+    seen = split.catalogue.excluded(split.histories).lengths[split.wanted["row"]]
     before, barred, after, rest = (
         ndcgs(case, table).mean()
         for table in (

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from quadwalk.graph import Events, Graph
-from quadwalk.kernels.ratings import FACTORS, Beliefs, refine
+from quadwalk.data.interactions import Events
+from quadwalk.graph import Graph
+from quadwalk.kernels.ratings import FACTORS, Posterior, refine
 from quadwalk.kernels.sparse import Sparse, offsets
 from quadwalk.methods import ratings
 from quadwalk.methods.ratings import RATING_SHAPES, fit_ratings, predict_ratings
@@ -61,9 +62,9 @@ def fitted():
 
 def test_kernel_reaches_the_closed_form_posterior():
     rng = np.random.default_rng(2)
-    other = Beliefs(*rng.uniform([[[-1]], [[0]]], 1, (2, 9, FACTORS)).astype(np.float32))
-    prior = Beliefs(*rng.uniform([[[-1]], [[0.1]]], 2, (2, 1, FACTORS)).astype(np.float32))
-    own = Beliefs(*np.zeros((2, 1, FACTORS), np.float32))
+    other = Posterior(*rng.uniform([[[-1]], [[0]]], 1, (2, 9, FACTORS)).astype(np.float32))
+    prior = Posterior(*rng.uniform([[[-1]], [[0.1]]], 2, (2, 1, FACTORS)).astype(np.float32))
+    own = Posterior(*np.zeros((2, 1, FACTORS), np.float32))
     given, noise = rng.normal(size=9), 0.7
     row = Sparse.ones(np.array([0, 9]), np.arange(9, dtype=np.uint32), 9).weighted(given)
 

@@ -16,7 +16,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import quadwalk as qw
 from quadwalk import kernels
-from quadwalk.graph import Events, Graph
+from quadwalk.data.interactions import Events
+from quadwalk.graph import Graph
 from quadwalk.kernels.dense import serial_blas
 from quadwalk.kernels.lists import SMOOTHING, calibrate, contributions, top_up
 from quadwalk.kernels.product import paired_dots, product
@@ -46,9 +47,9 @@ def rows_of(table):
 def test_a_product_keeps_the_best_of_each_row(seed, height, inner, width, k):
     random = np.random.default_rng(seed)
     left, right = whole_numbers(random, height, inner), whole_numbers(random, inner, width)
-    gate, banned = random.choice([0, 0.5, 1], width), whole_numbers(random, height, width)
-    dense = left @ right * gate * (banned == 0)
-    found = product(sparse(left), sparse(right), k, gate=gate, banned=sparse(banned))
+    gate, excluded = random.choice([0, 0.5, 1], width), whole_numbers(random, height, width)
+    dense = left @ right * gate * (excluded == 0)
+    found = product(sparse(left), sparse(right), k, weights=gate, excluded=sparse(excluded))
     best = [np.argsort(-row, kind="stable")[: min(k, np.count_nonzero(row))] for row in dense]
     assert rows_of(found) == [row.tolist() for row in best]
     assert np.array_equal(found.values, dense[found.rows, found.indices])
@@ -93,11 +94,11 @@ def test_dots_and_contributions(seed, height, width):
 @given(seeds, sizes, sizes)
 def test_topping_up_skips_listed_and_banned_items(seed, width, spare):
     random = np.random.default_rng(seed)
-    lists, banned = (sparse(whole_numbers(random, 5, width)) for _ in range(2))
+    lists, excluded = (sparse(whole_numbers(random, 5, width)) for _ in range(2))
     order, k = random.permutation(width).astype(np.uint32), int(lists.lengths.max()) + spare - 1
-    assert rows_of(top_up(lists, order, banned, k)) == [
+    assert rows_of(top_up(lists, order, excluded, k)) == [
         [item for item in order if item not in listed + shut][: k - len(listed)]
-        for listed, shut in zip(rows_of(lists), rows_of(banned), strict=True)
+        for listed, shut in zip(rows_of(lists), rows_of(excluded), strict=True)
     ]
 
 

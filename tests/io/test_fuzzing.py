@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from quadwalk import QuadwalkError, io
-from quadwalk.data import DETAILS, ITEM_SCHEMA, Ids
+from quadwalk.data.dataset import DETAILS, ITEM_SCHEMA, Ids
 
 PIECES = [
     *("user", "item", "rating", "time", "date", "qty", "type", "title", "tags", "brand", "Total"),

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from quadwalk import io
-from quadwalk.data import ITEM_SCHEMA
+from quadwalk.data.dataset import ITEM_SCHEMA
 
 EVENTS = pl.DataFrame({"user": [1, 2], "item": [1, 2]})
 ITEMS = [("1", "Tea", ["Drinks", "Hot"]), ("2", "Cola", ["Drinks"])]

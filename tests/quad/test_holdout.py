@@ -5,7 +5,7 @@ import pytest
 
 import quadwalk as qw
 from quadwalk.graph import Graph
-from quadwalk.methods.quad.ground import traits_of
+from quadwalk.methods.quad.context import traits_of
 from quadwalk.methods.quad.holdout import choose_holdout, rounds
 
 TIME, ROW = pl.col("time"), pl.int_range(pl.len())

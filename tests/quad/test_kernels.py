@@ -6,7 +6,7 @@ import pytest
 from quadwalk.kernels import dense, signals
 from quadwalk.kernels.pools import Pool, best_of_pool, nearest_users, nominate
 from quadwalk.kernels.product import build_rows, product
-from quadwalk.kernels.selection import WHOLE, sort_keys, tally_for
+from quadwalk.kernels.selection import WHOLE, accumulator_for, sort_keys
 from quadwalk.kernels.sequences import like_sessions, nearby_in_time, newest_first
 from quadwalk.kernels.sparse import Sparse, offsets
 from quadwalk.kernels.tiles import add_product, add_up
@@ -57,7 +57,7 @@ def test_a_product_adds_plus_before_it_chooses(random):
     left, right = whole_numbers(random, 600, 5), whole_numbers(random, 5, ITEMS)
     plus, gate = whole_numbers(random, 600, ITEMS)[::-1], random.choice([0, 0.5, 1], ITEMS)
     found = product(
-        sparse(left), sparse(right), 7, plus=(Sparse.identity(600), sparse(plus)), gate=gate
+        sparse(left), sparse(right), 7, plus=(Sparse.identity(600), sparse(plus)), weights=gate
     )
     assert np.array_equal(full(found), only_best((left @ right + plus) * gate, 7))
 
@@ -159,12 +159,20 @@ def test_signals_on_the_candidates_themselves(random):
 
 
 def test_each_nomination_adds_its_best_new_items(random):
-    start, banned = whole_numbers(random, USERS, 6), whole_numbers(random, USERS, ITEMS)
+    start, excluded = whole_numbers(random, USERS, 6), whole_numbers(random, USERS, ITEMS)
     pool, expected = Pool.empty(USERS, PLACES), [[] for _ in range(USERS)]
     for size in (5, 5, PLACES):
         table = whole_numbers(random, 6, ITEMS)
-        nominate(sparse(start), sparse(table), sparse(banned), size, WHOLE, tally_for(ITEMS), pool)
-        for held, scores in zip(expected, start @ table * (banned == 0), strict=True):
+        nominate(
+            sparse(start),
+            sparse(table),
+            sparse(excluded),
+            size,
+            WHOLE,
+            accumulator_for(ITEMS),
+            pool,
+        )
+        for held, scores in zip(expected, start @ table * (excluded == 0), strict=True):
             scores[held] = 0
             held += best(scores, size - len(held))
     assert [items[:size].tolist() for items, size in zip(*pool, strict=True)] == expected
@@ -174,7 +182,9 @@ def test_a_nomination_reads_each_row_as_far_as_its_share_of_the_steps():
     rows = np.zeros((2, ITEMS))
     rows[0, :35] = rows[1, 35:] = np.arange(35, 0, -1)
     start, pool = sparse(np.array([[3, 1]])), Pool.empty(1, PLACES)
-    nominate(start, sparse(rows), Sparse.empty(1, ITEMS), PLACES, -12.0, tally_for(ITEMS), pool)
+    nominate(
+        start, sparse(rows), Sparse.empty(1, ITEMS), PLACES, -12.0, accumulator_for(ITEMS), pool
+    )
     assert sorted(pool.items[pool.taken]) == [*range(16), *range(35, 41)]
 
 
@@ -206,8 +216,8 @@ def test_the_best_of_a_pool_pass_the_gate(random):
     scores, spread = random.integers(1, 5, (USERS, PLACES)).astype(f32), np.zeros((USERS, ITEMS))
     np.put_along_axis(spread, pool.items.astype(int), scores * pool.taken, axis=1)
 
-    def fill(_, tally, block):
-        best_of_pool(pool, scores, gate, 3, tally, block)
+    def fill(_, accumulator, block):
+        best_of_pool(pool, scores, gate, 3, accumulator, block)
 
     assert np.array_equal(full(build_rows(fill, USERS, ITEMS, 3, 0)), only_best(spread * gate, 3))
 
@@ -217,8 +227,8 @@ def test_nearest_users_pass_over_those_with_nothing_new(random):
     start, holdings, marks = stored[::3], sparse(stored), np.zeros(ITEMS, bool)
     tables = sparse(start), holdings.transposed(), holdings
 
-    def fill(_, tally, block):
-        nearest_users(*tables, 5, marks, tally, block)
+    def fill(_, accumulator, block):
+        nearest_users(*tables, 5, marks, accumulator, block)
 
     near = only_best(start @ stored.T, 5) * ((start == 0) @ (stored > 0).T)
     close(full(build_rows(fill, 10, 30, 5, 0)), near / near.max(axis=1, keepdims=True).clip(1))
@@ -277,6 +287,6 @@ def test_like_sessions_list_what_lies_after_and_before_their_anchor(random):
 
     row = np.bincount(list(start), list(start.values()), ITEMS)[None]
     out = Sparse(np.zeros(2, np.int64), np.zeros(99, np.uint32), np.zeros(99, f32), ITEMS)
-    weights, work = np.zeros((99, 5), f32), (np.zeros(30, f32), tally_for(30))
+    weights, work = np.zeros((99, 5), f32), (np.zeros(30, f32), accumulator_for(30))
     like_sessions(sparse(row), visits, table, closeness, fading, 5, *work, out, weights)
     close([np.bincount(out.indices, weights[:, signal], ITEMS) for signal in (0, 2)], expected)

@@ -36,7 +36,7 @@ def assert_same_catalogue(ours, theirs):
     assert (ours.users, ours.now, ours.repeats) == (theirs.users, theirs.now, theirs.repeats)
     assert ours.scale == (theirs.scale and pytest.approx(theirs.scale))
     np.testing.assert_array_equal(ours.degree, theirs.degree)
-    np.testing.assert_allclose(ours.lift, theirs.lift, atol=1e-6)
+    np.testing.assert_allclose(ours.item_bias, theirs.item_bias, atol=1e-6)
 
 
 def assert_same_table(ours, theirs):
@@ -141,9 +141,9 @@ def test_a_shops_export_reads_as_on_one_machine(qs, spread, monkeypatch):
     )
     built_on, build = [], Survey.build
 
-    def watched(ground, names):
-        built_on.append(ground.events.sum())
-        return build(ground, names)
+    def watched(context, names):
+        built_on.append(context.events.sum())
+        return build(context, names)
 
     monkeypatch.setattr(Survey, "build", watched)
     settings, reading = {"repeats": True, "holdout": "date"}, {"item": "thing"}

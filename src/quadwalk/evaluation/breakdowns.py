@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from quadwalk.data.catalogue import number_categories
 from quadwalk.evaluation.comparison import Comparison
 from quadwalk.evaluation.metrics import list_mixes
 from quadwalk.evaluation.splits import Split, edges
-from quadwalk.graph.catalogue import number_categories
 
 _LENGTH_GROUPS, _POPULARITY_GROUPS = 5, 4
 _CATEGORIES, _EXAMPLES, _EXAMPLE_ITEMS = 12, 3, 10

@@ -8,8 +8,10 @@ import numpy as np
 import polars as pl
 
 from quadwalk.data import Data
+from quadwalk.data.catalogue import Catalogue
+from quadwalk.data.interactions import Histories
 from quadwalk.errors import QuadwalkError
-from quadwalk.graph import Catalogue, Graph, Histories
+from quadwalk.graph import Graph
 from quadwalk.kernels.sparse import Sparse
 
 PAIR = ["user", "item"]
@@ -50,8 +52,8 @@ class Split:
         wanted = wanted.filter(~cold_user & ~cold_item)
 
         before = graph.histories(askers := _numbers(train.users, wanted["user"]))
-        banned = graph.catalogue.banned(before)
-        had = pl.DataFrame({"user": askers[banned.rows], "item": banned.indices})
+        excluded = graph.catalogue.excluded(before)
+        had = pl.DataFrame({"user": askers[excluded.rows], "item": excluded.indices})
         fresh = wanted.join(_with_ids(train, had), on=PAIR, how="anti", maintain_order="left")
         aside = SetAside(cold[0].n_unique(), cold[1].n_unique(), len(wanted) - len(fresh))
         if fresh.is_empty():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from quadwalk.data import DETAILS, Ids
+from quadwalk.data.dataset import DETAILS, Ids
 from quadwalk.io.columns import event_columns
 from quadwalk.io.ids import read_id_column
 from quadwalk.io.kinds import read_kinds

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from quadwalk.data import Ids
+from quadwalk.data.dataset import Ids
 from quadwalk.errors import QuadwalkError
 from quadwalk.io.formulas import unguard
 from quadwalk.io.table import BLANKS, Column

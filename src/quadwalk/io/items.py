@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from quadwalk.data import ITEM_SCHEMA, TIDY_CATEGORIES
+from quadwalk.data.dataset import ITEM_SCHEMA, TIDY_CATEGORIES
 from quadwalk.io.categories import is_flag, read_categories
 from quadwalk.io.columns import all_named, named, not_found, the_one
 from quadwalk.io.events import Events, is_blank

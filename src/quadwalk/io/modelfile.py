@@ -33,7 +33,7 @@ FAULTS = (
 )
 
 
-class Seal:
+class MappedFileCheck:
     """Tells whether a mapped file has been written over, which changes its arrays in memory."""
 
     def __init__(self, path: Path, mapped: mmap.mmap, checksum: str) -> None:
@@ -77,7 +77,7 @@ def write_arrays(path: Path, header: Mapping[str, Any], arrays: Mapping[str, np.
             raise QuadwalkError(f"{path}: could not be written: {error}") from None
 
 
-def read_arrays(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray], Seal]:
+def read_arrays(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray], MappedFileCheck]:
     """The header and arrays, once the checksum has vouched for them."""
     try:
         with path.open("rb") as file:
@@ -103,7 +103,11 @@ def read_arrays(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray], Seal
         }
         aligned = all(array.flags.aligned for array in arrays.values())
         if aligned and _checksum(metadata["header"], arrays) == metadata["checksum"]:
-            return json.loads(metadata["header"]), arrays, Seal(path, mapped, metadata["checksum"])
+            return (
+                json.loads(metadata["header"]),
+                arrays,
+                MappedFileCheck(path, mapped, metadata["checksum"]),
+            )
     except FAULTS:
         pass
     raise QuadwalkError(f"{path}: the model is truncated or damaged; copy or fit it again")

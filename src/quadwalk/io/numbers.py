@@ -4,7 +4,7 @@ from typing import cast
 
 import polars as pl
 
-from quadwalk.data import converted
+from quadwalk.data.dataset import converted
 from quadwalk.io.options import ReadOptions, mention
 from quadwalk.io.table import Column
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import polars as pl
 
-from quadwalk.data import converted
+from quadwalk.data.dataset import converted
 from quadwalk.io.numbers import as_whole, extremes, read_numbers
 from quadwalk.io.options import ReadOptions, mention
 from quadwalk.io.table import Column

@@ -10,12 +10,12 @@ from quadwalk.kernels.threads import scratch
 SMOOTHING = 0.01
 
 
-def top_up(lists: Sparse, order: np.ndarray, banned: Sparse, k: int) -> Sparse:
-    """For each row short of `k`, the first items of `order` that are neither listed nor banned."""
+def top_up(lists: Sparse, order: np.ndarray, excluded: Sparse, k: int) -> Sparse:
+    """For each row short of `k`, the first items of `order` that are not listed or excluded."""
     room = int(np.minimum(k - lists.lengths, len(order)).sum())
     indptr, indices = np.zeros(lists.height + 1, np.int64), np.empty(room, np.uint32)
     marks = scratch("marks", lists.width, np.bool_)
-    _top_up(lists.plus(banned), k - lists.lengths, order, marks, indptr, indices)
+    _top_up(lists.plus(excluded), k - lists.lengths, order, marks, indptr, indices)
     return Sparse.ones(indptr, indices[: indptr[-1]], lists.width)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from quadwalk.kernels.compiler import kernel
 from quadwalk.kernels.product import append_row
-from quadwalk.kernels.selection import NOTHING, WHOLE, Tally, harvest, select, spread
+from quadwalk.kernels.selection import NOTHING, WHOLE, Accumulator, pop_top_k, select, spread
 from quadwalk.kernels.sparse import Sparse
 
 
@@ -27,10 +27,10 @@ class Pool(NamedTuple):
 def nominate(
     start: Sparse,
     table: Sparse,
-    banned: Sparse,
+    excluded: Sparse,
     size: int,
     steps: float,
-    tally: Tally,
+    accumulator: Accumulator,
     pool: Pool,
 ) -> None:
     """Grow each row of the pool to `size` with the best new items of `start @ table`.
@@ -38,18 +38,20 @@ def nominate(
     The sources share, by weight, `steps` more entries of the table than a lone one would need.
     """
     items, sizes = pool
-    sums, cells = tally.sums, tally.cells
+    sums, cells = accumulator.sums, accumulator.cells
     for user in range(len(sizes)):
         first, stop, held = start.indptr[user], start.indptr[user + 1], sizes[user]
-        shut = banned.indices[banned.indptr[user] : banned.indptr[user + 1]]
+        shut = excluded.indices[excluded.indptr[user] : excluded.indptr[user + 1]]
         sources, weights = start.indices[first:stop], start.values[first:stop]
         mass = 0.0
         for weight in weights:
             mass += weight
-        reached = spread(sources, weights, table, (steps + size + len(shut)) / mass, tally, NOTHING)
+        reached = spread(
+            sources, weights, table, (steps + size + len(shut)) / mass, accumulator, NOTHING
+        )
         for place in range(held):
             sums[items[user, place]] = 0
-        kept = harvest(tally, reached, tally.ones[: table.width], shut, size - held)
+        kept = pop_top_k(accumulator, reached, accumulator.ones[: table.width], shut, size - held)
         for place in range(kept):
             items[user, held + place] = cells[place]
         sizes[user] = held + kept
@@ -57,16 +59,16 @@ def nominate(
 
 @kernel
 def best_of_pool(
-    pool: Pool, scores: np.ndarray, gate: np.ndarray, k: int, tally: Tally, out: Sparse
+    pool: Pool, scores: np.ndarray, gate: np.ndarray, k: int, accumulator: Accumulator, out: Sparse
 ) -> None:
     """Write each row's best `k` candidates that the gate lets through."""
     items, sizes = pool
-    cells, kept_scores = tally.cells, tally.scores
+    cells, kept_scores = accumulator.cells, accumulator.scores
     for user in range(len(sizes)):
         for place in range(sizes[user]):
             item = cells[place] = items[user, place]
             kept_scores[place] = scores[user, place] if gate[item] > 0 else 0
-        append_row(tally, select(tally, sizes[user], k), out, user)
+        append_row(accumulator, select(accumulator, sizes[user], k), out, user)
 
 
 @kernel
@@ -76,19 +78,19 @@ def nearest_users(
     holdings: Sparse,
     k: int,
     marks: np.ndarray,
-    tally: Tally,
+    accumulator: Accumulator,
     out: Sparse,
 ) -> None:
     """Write the best `k` users of `start @ holders`, with closeness relative to the best one's.
 
     Users who hold nothing new are passed over, or a stored user would meet themselves.
     """
-    cells, scores, (indptr, items, _, _) = tally.cells, tally.scores, holdings
+    cells, scores, (indptr, items, _, _) = accumulator.cells, accumulator.scores, holdings
     for user in range(len(start.indptr) - 1):
         first, stop = start.indptr[user], start.indptr[user + 1]
         own = start.indices[first:stop]
-        reached = spread(own, start.values[first:stop], holders, WHOLE, tally, NOTHING)
-        found = harvest(tally, reached, tally.ones[: holders.width], own[:0], k)
+        reached = spread(own, start.values[first:stop], holders, WHOLE, accumulator, NOTHING)
+        found = pop_top_k(accumulator, reached, accumulator.ones[: holders.width], own[:0], k)
         for item in own:
             marks[item] = True
         kept, best = NOTHING, np.float32(0)
@@ -101,4 +103,4 @@ def nearest_users(
                     break
         for item in own:
             marks[item] = False
-        append_row(tally, kept, out, user)
+        append_row(accumulator, kept, out, user)

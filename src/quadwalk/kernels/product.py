@@ -5,7 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from quadwalk.kernels.compiler import kernel
-from quadwalk.kernels.selection import NOTHING, WHOLE, Tally, harvest, spread, tally_for
+from quadwalk.kernels.selection import (
+    NOTHING,
+    WHOLE,
+    Accumulator,
+    accumulator_for,
+    pop_top_k,
+    spread,
+)
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import in_parallel, scratch, spans
 from quadwalk.progress import track
@@ -20,29 +27,36 @@ def product(
     k: int | None = None,
     *,
     plus: tuple[Sparse, Sparse] | None = None,
-    gate: np.ndarray | None = None,
-    banned: Sparse | None = None,
+    mask: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
+    excluded: Sparse | None = None,
 ) -> Sparse:
     """The `k` largest entries in each row of `left @ right`, ties to the lower column.
 
-    `plus` is a second product to add, as wide. No value may be negative. `gate` multiplies each
-    column before the choice, so that zero shuts it out. `banned` shuts out columns row by row.
+    `plus` is a second product to add, as wide. No value may be negative. `weights` multiply
+    the columns before the choice. Columns outside the boolean `mask` are left out, and so are
+    each row's `excluded` ones.
     """
     width = right.width
     keep = width if k is None else min(k, width)
-    scale = tally_for(width).ones[:width] if gate is None else gate.astype(np.float32, copy=False)
+    scale = accumulator_for(width).ones[:width] if weights is None else weights
+    scale = (scale if mask is None else scale * mask).astype(np.float32, copy=False)
     nothing = Sparse.empty(left.height, width)
-    extra, shut = plus or (nothing, nothing), banned or nothing
+    extra, shut = plus or (nothing, nothing), excluded or nothing
 
-    def fill(first: int, tally: Tally, block: Sparse) -> None:
-        _multiply(left, right, *extra, first, keep, scale, shut, tally, block)
+    def fill(first: int, accumulator: Accumulator, block: Sparse) -> None:
+        _multiply(left, right, *extra, first, keep, scale, shut, accumulator, block)
 
     steps_a_row = len(left.indices) * len(right.indices) / (left.height * right.height + 1)
     return build_rows(fill, left.height, width, keep, steps_a_row)
 
 
 def build_rows(
-    fill: Callable[[int, Tally, Sparse], None], height: int, width: int, k: int, steps_a_row: float
+    fill: Callable[[int, Accumulator, Sparse], None],
+    height: int,
+    width: int,
+    k: int,
+    steps_a_row: float,
 ) -> Sparse:
     """A table with up to `k` entries a row. `fill` writes a block, given its first row's number."""
 
@@ -50,7 +64,7 @@ def build_rows(
         start, stop = span
         indptr, room = np.zeros(stop - start + 1, np.int64), (stop - start) * k
         indices, values = scratch("indices", room, np.uint32), scratch("values", room, np.float32)
-        fill(start, tally_for(width), Sparse(indptr, indices, values, width))
+        fill(start, accumulator_for(width), Sparse(indptr, indices, values, width))
         return Sparse(indptr, indices[: indptr[-1]].copy(), values[: indptr[-1]].copy(), width)
 
     rows = min(512, _BLOCK_ENTRIES // (k + 1), int(_BLOCK_STEPS / (steps_a_row + 1)))
@@ -61,9 +75,9 @@ def build_rows(
 
 
 @kernel
-def append_row(tally: Tally, kept: int, out: Sparse, row: int) -> None:
-    """Write the tally's first `kept` cells as the next row of `out`."""
-    cells, scores, (indptr, indices, values, _) = tally.cells, tally.scores, out
+def append_row(accumulator: Accumulator, kept: int, out: Sparse, row: int) -> None:
+    """Write the accumulator's first `kept` cells as the next row of `out`."""
+    cells, scores, (indptr, indices, values, _) = accumulator.cells, accumulator.scores, out
     base = indptr[row]
     for place in range(kept):
         indices[base + place], values[base + place] = cells[place], scores[place]
@@ -78,18 +92,18 @@ def _multiply(
     more_right: Sparse,
     first: int,
     k: int,
-    gate: np.ndarray,
-    banned: Sparse,
-    tally: Tally,
+    scale: np.ndarray,
+    excluded: Sparse,
+    accumulator: Accumulator,
     out: Sparse,
 ) -> None:
     for row in range(first, first + len(out.indptr) - 1):
         reached = NOTHING
         for (indptr, sources, weights, _), table in ((left, right), (more_left, more_right)):
             own = slice(indptr[row], indptr[row + 1])
-            reached = spread(sources[own], weights[own], table, WHOLE, tally, reached)
-        shut = banned.indices[banned.indptr[row] : banned.indptr[row + 1]]
-        append_row(tally, harvest(tally, reached, gate, shut, k), out, row - first)
+            reached = spread(sources[own], weights[own], table, WHOLE, accumulator, reached)
+        shut = excluded.indices[excluded.indptr[row] : excluded.indptr[row + 1]]
+        append_row(accumulator, pop_top_k(accumulator, reached, scale, shut, k), out, row - first)
 
 
 def paired_dots(rows: Sparse, table: Sparse, pairs: Sparse) -> np.ndarray:

@@ -13,7 +13,7 @@ FACTORS = 2 * LANES
 _BLOCK_RATINGS = 100_000
 
 
-class Beliefs(NamedTuple):
+class Posterior(NamedTuple):
     """Independent Gaussians: a row for each user or item, a column for each factor."""
 
     mean: np.ndarray
@@ -21,10 +21,10 @@ class Beliefs(NamedTuple):
 
 
 def refine(
-    own: Beliefs,
+    own: Posterior,
     ratings: Sparse,
-    other: Beliefs,
-    prior: Beliefs,
+    other: Posterior,
+    prior: Posterior,
     noise: float,
     steps: int,
 ) -> float:
@@ -69,10 +69,10 @@ def _pull(
 
 @kernel
 def _refine(
-    own: Beliefs,
+    own: Posterior,
     ratings: Sparse,
-    other: Beliefs,
-    prior: Beliefs,
+    other: Posterior,
+    prior: Posterior,
     noise: float,
     steps: int,
     start: int,

@@ -23,7 +23,7 @@ NOTHING: Any = np.int64(0)
 WHOLE = np.inf  # as a depth
 
 
-class Tally(NamedTuple):
+class Accumulator(NamedTuple):
     """One thread's work arrays for summing a row."""
 
     sums: np.ndarray  # one for each cell, zero between rows
@@ -34,11 +34,11 @@ class Tally(NamedTuple):
     ones: np.ndarray  # the gate that lets every cell through
 
 
-def tally_for(width: int) -> Tally:
-    """This thread's tally for rows of `width` cells. It may have room for more."""
-    if not hasattr(_local, "tally") or len(_local.tally.sums) < width:
+def accumulator_for(width: int) -> Accumulator:
+    """This thread's accumulator for rows of `width` cells. It may have room for more."""
+    if not hasattr(_local, "accumulator") or len(_local.accumulator.sums) < width:
         scores = np.zeros(width + 1, np.float32)
-        _local.tally = Tally(
+        _local.accumulator = Accumulator(
             np.zeros(width, np.float32),
             np.zeros(width + 1, np.uint32),
             scores,
@@ -46,7 +46,7 @@ def tally_for(width: int) -> Tally:
             np.zeros(width + 1, np.uint64),
             np.ones(width, np.float32),
         )
-    return _local.tally
+    return _local.accumulator
 
 
 @kernel
@@ -61,15 +61,15 @@ def spread(
     weights: np.ndarray,
     table: Sparse,
     depth: float,
-    tally: Tally,
+    accumulator: Accumulator,
     reached: int,
 ) -> int:
-    """Add the weighted rows `sources` of `table` to the tally; return the cells now reached.
+    """Add the weighted rows `sources` of `table` to the accumulator; return the cells now reached.
 
     A row gives only its first `depth` entries for each unit of weight.
     """
     indptr, indices, values, width = table
-    sums, cells = tally.sums, tally.cells
+    sums, cells = accumulator.sums, accumulator.cells
     count, room, steps = u64(reached), u64(len(sums)), 0
     for place in range(len(sources)):
         start, stop = _front(indptr, sources[place], weights[place] * depth)
@@ -139,9 +139,14 @@ def _count_from(bits: np.ndarray, count: int, bar: int) -> int:
 
 
 @kernel
-def select(tally: Tally, count: int, k: int) -> int:
+def select(accumulator: Accumulator, count: int, k: int) -> int:
     """Move the best `k` cells that score above 0 to the front, in order, ties to the lower cell."""
-    cells, scores, bits, keys = tally.cells, tally.scores, tally.bits, tally.keys
+    cells, scores, bits, keys = (
+        accumulator.cells,
+        accumulator.scores,
+        accumulator.bits,
+        accumulator.keys,
+    )
     most = u32(0)
     for place in range(u64(count)):
         scores[place] = min(scores[place], _LARGEST) if scores[place] > 0 else np.float32(0)
@@ -166,19 +171,21 @@ def select(tally: Tally, count: int, k: int) -> int:
 
 
 @kernel
-def harvest(tally: Tally, reached: int, gate: np.ndarray, banned: np.ndarray, k: int) -> int:
+def pop_top_k(
+    accumulator: Accumulator, reached: int, gate: np.ndarray, excluded: np.ndarray, k: int
+) -> int:
     """Empty the sums, and `select` among them, each multiplied by its gate.
 
     `gate` is as long as the table that was spread is wide.
     """
-    sums, cells, scores = tally.sums, tally.cells, tally.scores
-    for cell in banned:
+    sums, cells, scores = accumulator.sums, accumulator.cells, accumulator.scores
+    for cell in excluded:
         sums[cell] = 0
     if reached == _ALL:
         for cell in range(len(gate)):
             cells[cell], scores[cell], sums[cell] = cell, sums[cell] * gate[cell], 0
-        return select(tally, len(gate), k)
+        return select(accumulator, len(gate), k)
     for place in range(u64(reached)):
         cell = cells[place]
         scores[place], sums[cell] = sums[cell] * gate[cell], 0
-    return select(tally, reached, k)
+    return select(accumulator, reached, k)

@@ -4,7 +4,7 @@ import numpy as np
 
 from quadwalk.kernels.compiler import kernel
 from quadwalk.kernels.product import append_row, build_rows
-from quadwalk.kernels.selection import NOTHING, Tally, harvest, sort_keys
+from quadwalk.kernels.selection import NOTHING, Accumulator, pop_top_k, sort_keys
 from quadwalk.kernels.sparse import Sparse, fetch
 
 u64 = np.uint64
@@ -57,8 +57,8 @@ def nearby_in_time(
     the place in the row. The middle of `weights` is for the same step, its end for later ones.
     """
 
-    def fill(first: int, tally: Tally, block: Sparse) -> None:
-        _nearby(histories, visits, weights, gate, k, first, tally, block)
+    def fill(first: int, accumulator: Accumulator, block: Sparse) -> None:
+        _nearby(histories, visits, weights, gate, k, first, accumulator, block)
 
     steps_a_row = len(weights) * len(visits.indices) / (visits.height + 1)
     return build_rows(fill, visits.height, visits.height, k, steps_a_row)
@@ -72,11 +72,16 @@ def _nearby(
     gate: np.ndarray,
     k: int,
     first: int,
-    tally: Tally,
+    accumulator: Accumulator,
     out: Sparse,
 ) -> None:
     indptr, items, steps, _ = histories
-    sums, cells, reach, itself = tally.sums, tally.cells, len(weights) // 2, np.empty(1, np.uint32)
+    sums, cells, reach, itself = (
+        accumulator.sums,
+        accumulator.cells,
+        len(weights) // 2,
+        np.empty(1, np.uint32),
+    )
     for item in range(first, first + len(out.indptr) - 1):
         reached, itself[0] = NOTHING, item
         for visit in range(visits.indptr[item], visits.indptr[item + 1]):
@@ -90,8 +95,8 @@ def _nearby(
                 cells[u64(reached)] = other
                 reached += (sums[other] == 0) & (weight > 0)
                 sums[other] += weight
-        kept = harvest(tally, reached, gate, itself, k)
-        append_row(tally, kept, out, item - first)
+        kept = pop_top_k(accumulator, reached, gate, itself, k)
+        append_row(accumulator, kept, out, item - first)
 
 
 @kernel
@@ -103,7 +108,7 @@ def like_sessions(
     fading: np.ndarray,
     k: int,
     anchors: np.ndarray,
-    tally: Tally,
+    accumulator: Accumulator,
     out: Sparse,
     weights: np.ndarray,
 ) -> None:
@@ -114,7 +119,7 @@ def like_sessions(
     `closeness` of their distance from it. `weights` gets a row for each entry of `out`:
     what came after the anchor, softly and sharply by likeness; the same for before; and both.
     """
-    sums, cells, scores = tally.sums, tally.cells, tally.scores
+    sums, cells, scores = accumulator.sums, accumulator.cells, accumulator.scores
     (visit_indptr, visitors, places, _), (indptr, items, steps, _) = visits, histories
     found_items, found_values, reach, count = out.indices, out.values, len(fading) - 1, 0
     for user in range(len(start.indptr) - 1):
@@ -135,7 +140,7 @@ def like_sessions(
                 sums[other] = (
                     before + weight * closeness[np.uint32(abs(places[visit] - anchors[other]))]
                 )
-        found = harvest(tally, reached, tally.ones, cells[:0], k)
+        found = pop_top_k(accumulator, reached, accumulator.ones, cells[:0], k)
         for rank in range(found):
             here = indptr[cells[rank]] + int(anchors[cells[rank]])
             fetch(items, steps, here - reach, here + reach + 16)

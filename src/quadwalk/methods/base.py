@@ -8,8 +8,11 @@ from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from quadwalk.data.catalogue import Catalogue
+from quadwalk.data.interactions import Histories
 from quadwalk.errors import QuadwalkError, unknown
-from quadwalk.graph import Catalogue, Graph, Histories
+from quadwalk.graph import Graph
+from quadwalk.kernels.product import product
 from quadwalk.kernels.sparse import Sparse
 
 # What fitting leaves and the model file stores: each a NumPy array or a Sparse.
@@ -62,6 +65,21 @@ class Remarks(NamedTuple):
     on_categories: dict[int, str]
 
 
+class Criteria(NamedTuple):
+    """What a request asks of the lists for a block of users."""
+
+    mask: np.ndarray  # (n_items,) bool: whether the item may be listed
+    excluded: Sparse  # (n_users, n_items): items kept out of that user's list alone
+    weights: np.ndarray | None = None  # (n_items,) float32, above 0: they multiply the scores
+    viewing: tuple[int, ...] = ()  # the items on the current page
+
+    def top_k(self, start: Sparse, table: Sparse, k: int) -> Sparse:
+        """The best `k` eligible items in each row of `start @ table`."""
+        return product(
+            start, table, k, mask=self.mask, weights=self.weights, excluded=self.excluded
+        )
+
+
 S = TypeVar("S", bound=Settings)
 
 
@@ -98,8 +116,8 @@ class Recommender(ABC, Generic[S]):
         return self if settings == self.settings else replace(self, settings=settings)
 
     @abstractmethod
-    def rank(self, histories: Histories, k: int, gate: np.ndarray, banned: Sparse) -> Sparse:
-        """Up to `k` items for each history, best first: none whose gate is 0, none banned."""
+    def rank(self, histories: Histories, k: int, criteria: Criteria) -> Sparse:
+        """Up to `k` eligible items for each history, best first by weighted score."""
 
     @abstractmethod
     def predict(self, histories: Histories, asked: Sparse) -> np.ndarray:
@@ -110,8 +128,8 @@ class Recommender(ABC, Generic[S]):
         """The scores of `items` for a single history; all zero for an item it does not reach."""
 
     @abstractmethod
-    def similar(self, item: int, k: int, gate: np.ndarray) -> Sparse:
-        """One row of up to `k` items like `item`, best first, none whose gate is 0."""
+    def similar(self, items: np.ndarray, k: int, criteria: Criteria) -> Sparse:
+        """One row of up to `k` eligible items like all of `items`, best first."""
 
     def profile(self, histories: Histories) -> Sparse:
         """Each history's category shares, largest first."""
@@ -125,6 +143,6 @@ class Recommender(ABC, Generic[S]):
         return
 
 
-def single(columns: list[int], width: int) -> Sparse:
+def single(columns: np.ndarray, width: int) -> Sparse:
     """One row with a 1 in each of `columns`."""
     return Sparse.ones(np.array([0, len(columns)]), np.array(columns, np.uint32), width)

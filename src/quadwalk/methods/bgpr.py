@@ -2,7 +2,8 @@
 
 from pydantic import Field
 
-from quadwalk.graph import Graph, Histories
+from quadwalk.data.interactions import Histories
+from quadwalk.graph import Graph
 from quadwalk.kernels.product import product
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Settings, Tables
@@ -53,4 +54,4 @@ def walk_with_restart(edges: Sparse, settings: BgprSettings) -> Sparse:
     walk = step = product(to_users, to_items, kept)
     for _ in range(settings.steps - 1):
         walk = product(walk, step, kept, plus=(stay, step))
-    return product(stay, walk, settings.neighbours, banned=stay)
+    return product(stay, walk, settings.neighbours, excluded=stay)

@@ -6,12 +6,13 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
+from quadwalk.data.interactions import Histories
 from quadwalk.errors import QuadwalkError
-from quadwalk.graph import Graph, Histories
+from quadwalk.graph import Graph
 from quadwalk.kernels.lists import contributions, fill_quotas
 from quadwalk.kernels.product import product
 from quadwalk.kernels.sparse import Sparse, offsets
-from quadwalk.methods.base import Parts, Remarks, Settings, Tables
+from quadwalk.methods.base import Criteria, Parts, Remarks, Settings, Tables
 from quadwalk.methods.walk import ITEM_TABLE, Walk
 
 
@@ -68,23 +69,23 @@ class Cwqg(Walk[CwqgSettings]):
         whole[np.lexsort((-remainder, rows))] += top.places < spare[rows]
         return top.weighted(whole)
 
-    def rank(self, histories: Histories, k: int, gate: np.ndarray, banned: Sparse) -> Sparse:
+    def rank(self, histories: Histories, k: int, criteria: Criteria) -> Sparse:
         if self.settings.order == "walk":
-            ranked = super().rank(histories, len(gate), gate, banned)
+            ranked = super().rank(histories, self.catalogue.size, criteria)
         else:
-            ranked = self.rank_by_rating(histories, gate, banned)
+            ranked = self.rank_by_rating(histories, criteria)
         return fill_quotas(ranked, self.quotas(histories, k), self.catalogue.categories, k)
 
-    def rank_by_rating(self, histories: Histories, gate: np.ndarray, banned: Sparse) -> Sparse:
+    def rank_by_rating(self, histories: Histories, criteria: Criteria) -> Sparse:
         """Every eligible item in order of eq. 5."""
         scale, users = self.catalogue.scale, histories.height
         assert scale is not None
-        items = np.flatnonzero(gate).astype(np.uint32)
+        items = np.flatnonzero(criteria.mask).astype(np.uint32)
         lengths = len(items) * (histories.links.lengths > 0)
-        pairs = Sparse.ones(offsets(lengths), np.resize(items, lengths.sum()), len(gate))
+        pairs = Sparse.ones(offsets(lengths), np.resize(items, lengths.sum()), self.catalogue.size)
         ratings = np.clip(self.predict(histories, pairs), scale.low, scale.high)
         shifted = pairs.weighted(ratings + scale.shift)
-        ranked = product(Sparse.identity(users), shifted, banned=banned)
+        ranked = criteria.top_k(Sparse.identity(users), shifted, self.catalogue.size)
         return ranked.weighted(ranked.values - scale.shift)
 
     def explain(self, history: Histories, items: np.ndarray) -> Parts:
@@ -117,4 +118,4 @@ def similarity(graph: Graph, blend: float, neighbours: int) -> Sparse:
     rho = 1 / (ratings.row_sums()[users] * ratings.column_sums()[items])
     sigma = 1 / (ratings.lengths[users] * graph.catalogue.degree[items])
     onward = ratings.weighted(ratings.values * (blend * rho + (1 - blend) * sigma))
-    return product(ratings.transposed(), onward, neighbours, banned=Sparse.identity(graph.size))
+    return product(ratings.transposed(), onward, neighbours, excluded=Sparse.identity(graph.size))

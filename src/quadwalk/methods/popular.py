@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from quadwalk.graph import Histories
+from quadwalk.data.interactions import Histories
 from quadwalk.kernels.sparse import Sparse
-from quadwalk.methods.base import Parts, Recommender, Settings
+from quadwalk.methods.base import Criteria, Parts, Recommender, Settings
 
 
 class Popular(Recommender[Settings]):
@@ -13,15 +13,15 @@ class Popular(Recommender[Settings]):
     name = "popular"
     personal = False
 
-    def rank(self, histories: Histories, k: int, gate: np.ndarray, banned: Sparse) -> Sparse:
-        return Sparse.empty(histories.height, len(gate))
+    def rank(self, histories: Histories, k: int, criteria: Criteria) -> Sparse:
+        return Sparse.empty(histories.height, self.catalogue.size)
 
-    def similar(self, item: int, k: int, gate: np.ndarray) -> Sparse:
-        return Sparse.empty(1, len(gate))
+    def similar(self, items: np.ndarray, k: int, criteria: Criteria) -> Sparse:
+        return Sparse.empty(1, self.catalogue.size)
 
     def explain(self, history: Histories, items: np.ndarray) -> Parts:
         return Parts(np.zeros((len(items), len(history.links.indices))))
 
     def predict(self, histories: Histories, asked: Sparse) -> np.ndarray:
         assert self.catalogue.scale is not None
-        return self.catalogue.scale.mean + self.catalogue.lift[asked.indices]
+        return self.catalogue.scale.mean + self.catalogue.item_bias[asked.indices]

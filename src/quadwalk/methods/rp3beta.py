@@ -35,7 +35,7 @@ class Rp3beta(Walk[Rp3betaSettings]):
             holders.scaled(inverse_power(degree, settings.alpha)),
             links.scaled(inverse_power(links.lengths, settings.alpha)),
             settings.neighbours,
-            gate=inverse_power(degree, settings.beta),
-            banned=Sparse.identity(links.width),
+            weights=inverse_power(degree, settings.beta),
+            excluded=Sparse.identity(links.width),
         )
         return {"neighbours": neighbours}

@@ -6,10 +6,11 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from quadwalk.graph import Graph, Histories
+from quadwalk.data.interactions import Histories
+from quadwalk.graph import Graph
 from quadwalk.kernels.product import product
 from quadwalk.kernels.sparse import Sparse
-from quadwalk.methods.base import Parts, Settings, Shape, Tables
+from quadwalk.methods.base import Criteria, Parts, Settings, Shape, Tables
 from quadwalk.methods.bgpr import BgprSettings, walk_with_restart
 from quadwalk.methods.walk import ITEM_TABLE, Walk
 
@@ -57,10 +58,10 @@ class Tgpr(Walk[TgprSettings]):
         kinds = kinds._replace(indices=kinds.indices + links.width, width=self.route.height)
         return items.weighted(blend * items.values).plus(kinds.weighted((1 - blend) * kinds.values))
 
-    def rank(self, histories: Histories, k: int, gate: np.ndarray, banned: Sparse) -> Sparse:
+    def rank(self, histories: Histories, k: int, criteria: Criteria) -> Sparse:
         start = self.start(histories)
         # At a blend of 0 or 1 one side carries no mass, and must not count as reaching items.
-        return product(start.where(start.values > 0), self.route, k, gate=gate, banned=banned)
+        return criteria.top_k(start.where(start.values > 0), self.route, k)
 
     def explain(self, history: Histories, items: np.ndarray) -> Parts:
         sent, count = super().explain(history, items).by_item, len(history.links.indices)

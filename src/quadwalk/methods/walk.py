@@ -5,11 +5,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from quadwalk.graph import Histories
+from quadwalk.data.interactions import Histories
 from quadwalk.kernels.lists import contributions
-from quadwalk.kernels.product import paired_dots, product
+from quadwalk.kernels.product import paired_dots
 from quadwalk.kernels.sparse import Sparse
-from quadwalk.methods.base import Parts, Recommender, S, Shape, single
+from quadwalk.methods.base import Criteria, Parts, Recommender, S, Shape, single
 
 ITEM_TABLE = Shape(Sparse, ("items", "items"))
 
@@ -24,11 +24,11 @@ class Walk(Recommender[S]):
     def start(self, histories: Histories) -> Sparse:
         return histories.links
 
-    def rank(self, histories: Histories, k: int, gate: np.ndarray, banned: Sparse) -> Sparse:
-        return product(self.start(histories), self.route, k, gate=gate, banned=banned)
+    def rank(self, histories: Histories, k: int, criteria: Criteria) -> Sparse:
+        return criteria.top_k(self.start(histories), self.route, k)
 
-    def similar(self, item: int, k: int, gate: np.ndarray) -> Sparse:
-        return product(single([item], len(gate)), self.tables["neighbours"], k, gate=gate)
+    def similar(self, items: np.ndarray, k: int, criteria: Criteria) -> Sparse:
+        return criteria.top_k(single(items, self.catalogue.size), self.tables["neighbours"], k)
 
     def explain(self, history: Histories, items: np.ndarray) -> Parts:
         return Parts(contributions(self.start(history), self.route, items))

@@ -12,13 +12,15 @@ import numpy as np
 import polars as pl
 
 from quadwalk.data import Data
+from quadwalk.data.catalogue import number_categories
+from quadwalk.data.interactions import Histories
 from quadwalk.errors import QuadwalkError
-from quadwalk.graph import Graph, Histories
-from quadwalk.graph.catalogue import number_categories
+from quadwalk.graph import Graph
 from quadwalk.io import as_id, read_items, read_pairs
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import in_parallel, spans
 from quadwalk.methods import DEFAULT_METHOD, find_method
+from quadwalk.methods.base import Criteria
 from quadwalk.model.lists import topped_up
 from quadwalk.model.names import UNKNOWN, Names, few
 from quadwalk.model.predictions import predict_pairs
@@ -153,10 +155,11 @@ class Model:
         """Items like `item`: rank, item, score, source, title."""
         state, method = self._state, self._state.recommender
         number, request = state.items.require(item), Request.of(state, k, filters, Filters)
-        k, gate = request.k, request.gate.copy()
-        gate[number] = 0
-        ranked, banned = method.similar(number, k, gate), Sparse.empty(1, len(gate))
-        lists = topped_up(method.catalogue, ranked, k, gate, banned, np.array([method.personal]))
+        k, mask = request.k, request.mask.copy()
+        mask[number] = False
+        excluded = Sparse.empty(1, len(mask))
+        ranked = method.similar(np.array([number]), k, Criteria(mask, excluded))
+        lists = topped_up(method.catalogue, ranked, k, mask, excluded, np.array([method.personal]))
         return pl.DataFrame(list_columns(state, lists))
 
     def predict(self, pairs: Any, *, history: Any = None) -> pl.DataFrame:

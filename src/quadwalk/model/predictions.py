@@ -34,7 +34,7 @@ def predict_pairs(state: State, pairs: pl.DataFrame, visit: Visit | None) -> pl.
         )
         no_item, no_user = items[rows] == UNKNOWN, (histories.links.lengths == 0)[asked.rows]
         guess = histories.mean_ratings(scale.mean)[asked.rows]
-        guess += np.where(no_item, 0, catalogue.lift[items[rows]])
+        guess += np.where(no_item, 0, catalogue.item_bias[items[rows]])
         both = ~(no_item | no_user)
         guess[both] = method.predict(histories, asked.where(both))
         ratings[rows], sources[rows] = guess, no_item + 2 * no_user

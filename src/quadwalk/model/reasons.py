@@ -5,7 +5,7 @@ import math
 import numpy as np
 import polars as pl
 
-from quadwalk.graph import Histories
+from quadwalk.data.interactions import Histories
 from quadwalk.methods.base import Parts
 from quadwalk.model.lists import Lists, fallback_scores, is_personal
 from quadwalk.model.state import State

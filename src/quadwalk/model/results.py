@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from quadwalk.graph import Histories
+from quadwalk.data.interactions import Histories
 from quadwalk.model.lists import Lists, make_lists
 from quadwalk.model.reasons import short_reasons
 from quadwalk.model.rules import Request
@@ -16,7 +16,7 @@ def list_table(
     state: State, histories: Histories, request: Request, users: pl.Series | None = None
 ) -> pl.DataFrame:
     """A list for each history, led by its entry of `users` if they are given."""
-    lists = make_lists(state.recommender, histories, request.k, request.gate, request.pull)
+    lists = make_lists(state.recommender, histories, request.k, request.mask, request.calibration)
     columns = list_columns(state, lists)
     if users is not None and len(users) == 1:
         columns.insert(0, users.new_from_index(0, len(lists.fallback)))

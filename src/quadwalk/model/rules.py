@@ -31,9 +31,9 @@ class Request(NamedTuple):
     """A list's length and rules, checked."""
 
     k: int
-    gate: np.ndarray  # 1 for each eligible item, 0 for the others
+    mask: np.ndarray  # (n_items,) bool: whether the item is eligible
     viewing: list[str]
-    pull: float
+    calibration: float
     reasons: bool
 
     @staticmethod
@@ -44,7 +44,7 @@ class Request(NamedTuple):
         viewing = listed(state, rules.get("viewing"))
         return Request(
             check_k(k, state),
-            _gate(state, rules, shut=listed(state, rules.get("exclude")) + viewing),
+            _mask(state, rules, shut=listed(state, rules.get("exclude")) + viewing),
             viewing,
             _check_calibration(rules.get("calibration")),
             bool(rules.get("reasons")),
@@ -62,28 +62,30 @@ def check_k(k: int, state: State) -> int:
     return min(int(k), len(state.everything))
 
 
-def _check_calibration(pull: float | None) -> float:
-    if pull is not None and not (isinstance(pull, float | Real) and 0 <= pull <= 1):
-        raise QuadwalkError(f"calibration must be between 0 and 1, not {pull!r}")
-    return float(pull or 0)
+def _check_calibration(calibration: float | None) -> float:
+    if calibration is not None and not (
+        isinstance(calibration, float | Real) and 0 <= calibration <= 1
+    ):
+        raise QuadwalkError(f"calibration must be between 0 and 1, not {calibration!r}")
+    return float(calibration or 0)
 
 
-def _gate(state: State, rules: Mapping[str, Any], shut: list[str]) -> np.ndarray:
-    gate = state.everything
+def _mask(state: State, rules: Mapping[str, Any], shut: list[str]) -> np.ndarray:
+    mask = state.everything
     if names := state.categories.spell(rules.get("categories")):
         if not len(state.categories):
             raise QuadwalkError("this model has no categories; fit it with an items file")
         wanted = np.array([state.categories.require(name, suggest=True) for name in names])
-        gate = _narrowed(gate, state.members.take(wanted).indices)
+        mask = _narrowed(mask, state.members.take(wanted).indices)
     if rules.get("only") is not None:
         ids = listed(state, rules["only"])
         if strangers := state.items.strangers(ids):
             log.warning(f"Allowed items that the model does not know: {few(strangers)}")
-        gate = _narrowed(gate, _known(state, ids))
+        mask = _narrowed(mask, _known(state, ids))
     if shut:
-        gate = gate.copy()
-        gate[_known(state, shut)] = 0
-    return gate
+        mask = mask.copy()
+        mask[_known(state, shut)] = False
+    return mask
 
 
 def _known(state: State, ids: list[str]) -> np.ndarray:
@@ -91,7 +93,7 @@ def _known(state: State, ids: list[str]) -> np.ndarray:
     return found[found != UNKNOWN]
 
 
-def _narrowed(gate: np.ndarray, items: np.ndarray) -> np.ndarray:
-    narrow = np.zeros(len(gate), np.float32)
-    narrow[items] = gate[items]
+def _narrowed(mask: np.ndarray, items: np.ndarray) -> np.ndarray:
+    narrow = np.zeros_like(mask)
+    narrow[items] = mask[items]
     return narrow

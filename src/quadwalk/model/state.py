@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from quadwalk.data import Data
+from quadwalk.data.catalogue import number_categories
+from quadwalk.data.interactions import Events
 from quadwalk.errors import QuadwalkError
-from quadwalk.graph import Events
-from quadwalk.graph.catalogue import number_categories
-from quadwalk.io.modelfile import Seal
+from quadwalk.io.modelfile import MappedFileCheck
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Recommender
 from quadwalk.model.names import Names
@@ -28,7 +28,7 @@ class State:
     reading: Mapping[str, Any]
     tags: Mapping[str, Any] = field(default_factory=dict)
     hidden: frozenset[str] = frozenset()  # items kept out of every list; not saved
-    seal: Seal | None = None  # of the file that the arrays are mapped from
+    seal: MappedFileCheck | None = None  # of the file that the arrays are mapped from
 
     @cached_property
     def items(self) -> Names:
@@ -46,8 +46,8 @@ class State:
 
     @cached_property
     def everything(self) -> np.ndarray:
-        """The gate that lets every item through, unless it is hidden."""
-        return (~self.items.ids.is_in(self.hidden)).to_numpy().astype(np.float32)
+        """The item mask before any filter: every item that is not hidden."""
+        return (~self.items.ids.is_in(self.hidden)).to_numpy(writable=True)
 
     @cached_property
     def sources(self) -> pl.Series:
@@ -95,7 +95,7 @@ class State:
         catalogue = replace(
             method.catalogue,
             degree=_padded(method.catalogue.degree, [len(table)]),
-            lift=_padded(method.catalogue.lift, [len(table)]),
+            item_bias=_padded(method.catalogue.item_bias, [len(table)]),
             categories=categories,
         )
         tables = {

@@ -9,11 +9,10 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field
 
-from quadwalk.data import ITEM_SCHEMA
+from quadwalk.data.catalogue import Catalogue, RatingScale, number_categories
+from quadwalk.data.dataset import ITEM_SCHEMA
+from quadwalk.data.interactions import BLANKS, Events
 from quadwalk.errors import QuadwalkError
-from quadwalk.graph import Catalogue, Events, RatingScale
-from quadwalk.graph.catalogue import number_categories
-from quadwalk.graph.events import BLANKS
 from quadwalk.io.modelfile import FAULTS, read_arrays, write_arrays
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods import find_method
@@ -51,7 +50,9 @@ def save_state(state: State, path: Path) -> None:
     for name, text in zip(_TEXTS, texts, strict=True):
         arrays[f"text.{name}"] = np.frombuffer(text.write_ndjson().encode(), np.uint8)
     widths = {}
-    for name, table in (method.tables | {n: getattr(catalogue, n) for n in _ITEM_FACTS}).items():
+    for name, table in (
+        method.tables | {"degree": catalogue.degree, "lift": catalogue.item_bias}
+    ).items():
         if isinstance(table, Sparse):
             arrays |= {f"{name}.{part}": getattr(table, part) for part in Sparse._fields[:3]}
             widths[name] = table.width
@@ -99,7 +100,7 @@ def _assemble(header: Header, arrays: dict[str, np.ndarray]) -> State:
 
     catalogue = Catalogue(
         degree=tables.pop("degree"),
-        lift=tables.pop("lift"),
+        item_bias=tables.pop("lift"),
         categories=categories,
         users=header.users,
         scale=RatingScale(*header.scale) if header.scale else None,

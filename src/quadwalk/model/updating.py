@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from quadwalk.data import Data, stacked
+from quadwalk.data.dataset import Data, stacked
 from quadwalk.io import read, read_items
 from quadwalk.model.names import few
 from quadwalk.model.state import State

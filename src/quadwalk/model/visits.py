@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from quadwalk.data.interactions import BLANKS, Events, Histories
 from quadwalk.errors import QuadwalkError
-from quadwalk.graph import Events, Histories
-from quadwalk.graph.events import BLANKS
 from quadwalk.io import read_history
 from quadwalk.io.numbers import LARGEST
 from quadwalk.kernels.events import CART, PURCHASE, VIEW

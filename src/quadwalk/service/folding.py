@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from quadwalk.data import DETAILS, ITEM_SCHEMA, PLAIN, TIDY_CATEGORIES, Data, stacked
+from quadwalk.data.dataset import DETAILS, ITEM_SCHEMA, PLAIN, TIDY_CATEGORIES, Data, stacked
 from quadwalk.errors import QuadwalkError
 from quadwalk.io.atomic import replacing, sync
 from quadwalk.io.modelfile import locked

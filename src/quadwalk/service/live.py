@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
-from quadwalk.data import ITEM_SCHEMA
+from quadwalk.data.dataset import ITEM_SCHEMA
 from quadwalk.errors import QuadwalkError
 from quadwalk.model import Model, load
 from quadwalk.progress import log

@@ -10,9 +10,9 @@ from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 
 from quadwalk.data import Data
+from quadwalk.data.catalogue import number_categories
 from quadwalk.errors import QuadwalkError
 from quadwalk.graph import Graph
-from quadwalk.graph.catalogue import number_categories
 from quadwalk.io import read_items
 from quadwalk.io.table import counted, listing
 from quadwalk.methods import DEFAULT_METHOD, Quad, find_method

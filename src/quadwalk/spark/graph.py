@@ -13,8 +13,9 @@ import pyarrow as pa
 from pyspark import RDD
 from pyspark.sql import DataFrame
 
-from quadwalk.graph import Events, Graph, RatingScale
-from quadwalk.graph.graph import Census, hashes_of
+from quadwalk.data.catalogue import RatingScale
+from quadwalk.data.interactions import Events
+from quadwalk.graph import Census, Graph, hashes_of
 from quadwalk.kernels.sparse import Sparse, offsets
 from quadwalk.spark.reading import numbered
 from quadwalk.spark.tasks import fetched, frames, slots, within_own_cores

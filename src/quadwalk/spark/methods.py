@@ -11,7 +11,7 @@ from quadwalk.graph import Graph
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods import Popular, Quad, Rp3beta
 from quadwalk.methods.base import Recommender, Tables
-from quadwalk.methods.quad.ground import Ground, steps_of
+from quadwalk.methods.quad.context import FitContext, steps_of
 from quadwalk.methods.quad.starts import Traits
 from quadwalk.spark.graph import SpreadGraph
 from quadwalk.spark.shards import Shards
@@ -32,34 +32,36 @@ def _rp3beta(graph: SpreadGraph, settings: Any, capacity: int) -> Rp3beta:
 
 
 @dataclass
-class _SpreadGround(Ground):
+class _ShardedContext(FitContext):
     shards: Shards = field(kw_only=True)
 
-    def summed(self, count: Callable[[Ground], np.ndarray]) -> np.ndarray:
+    def summed(self, count: Callable[[FitContext], np.ndarray]) -> np.ndarray:
         bare, steps = self._bare(), self.shards.rows_of
         return self.shards.graph.summed(lambda part: count(replace(bare, steps=steps(part))))
 
-    def by_item(self, build: Callable[[Ground], Tables]) -> Tables:
+    def by_item(self, build: Callable[[FitContext], Tables]) -> Tables:
         bare = self._bare()
 
         def on_shard(steps: Sparse, sources: np.ndarray) -> Tables:
-            ground = replace(bare, steps=steps)
-            ground.visits = steps.weighted(steps.places).where(sources).transposed()
-            return build(ground)
+            context = replace(bare, steps=steps)
+            context.visits = steps.weighted(steps.places).where(sources).transposed()
+            return build(context)
 
         return self.shards.build(on_shard)
 
-    def _bare(self) -> Ground:
-        """What executors need of this ground: the items' side, with no users."""
+    def _bare(self) -> FitContext:
+        """What executors need of this context: the items' side, with no users."""
         nobody = Sparse.empty(0, self.catalogue.size), self.lots[:0]
-        return Ground(self.catalogue, self.traits, *nobody, self.fresh, self.events, self.browsed)
+        return FitContext(
+            self.catalogue, self.traits, *nobody, self.fresh, self.events, self.browsed
+        )
 
 
 def _quad(graph: SpreadGraph, settings: Any, capacity: int) -> Quad:
-    def lay(part: Graph, traits: Traits) -> Ground:
+    def lay(part: Graph, traits: Traits) -> FitContext:
         assert isinstance(part, SpreadGraph)
         shards = Shards(part, partial(steps_of, traits=traits), capacity)
-        return _SpreadGround(**vars(Ground.of(part, traits)), shards=shards)
+        return _ShardedContext(**vars(FitContext.of(part, traits)), shards=shards)
 
     return Quad.fit(graph, settings, lay)
 

@@ -7,10 +7,9 @@ import polars as pl
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, functions, types
 
-from quadwalk.data import DETAILS, Ids
+from quadwalk.data.dataset import DETAILS, Ids
+from quadwalk.data.interactions import Events, details_of
 from quadwalk.errors import QuadwalkError
-from quadwalk.graph import Events
-from quadwalk.graph.events import details_of
 from quadwalk.io.columns import event_columns, without_absent
 from quadwalk.io.events import read_event_table
 from quadwalk.io.options import ReadOptions

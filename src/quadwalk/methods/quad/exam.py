@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from quadwalk.graph import Catalogue
+from quadwalk.data.catalogue import Catalogue
 from quadwalk.kernels.lists import top_up
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.quad.blend import Blend
-from quadwalk.methods.quad.ground import among
+from quadwalk.methods.quad.context import among
 from quadwalk.methods.quad.survey import Survey
 
 _LIST_LENGTH = 10
@@ -25,9 +25,9 @@ class Exam(NamedTuple):
     popular: np.ndarray  # the NDCG of popular items, for everyone who had any held out
 
 
-def popular_scores(catalogue: Catalogue, banned: Sparse, truth: Sparse) -> np.ndarray:
+def popular_scores(catalogue: Catalogue, excluded: Sparse, truth: Sparse) -> np.ndarray:
     nothing = Sparse.empty(truth.height, truth.width)
-    lists = top_up(nothing, catalogue.by_popularity, banned, _LIST_LENGTH)
+    lists = top_up(nothing, catalogue.by_popularity, excluded, _LIST_LENGTH)
     hits = np.zeros((truth.height, _LIST_LENGTH), np.bool_)
     hits[lists.rows, lists.places] = among(lists.rows, lists.indices, truth)
     return _ndcg(hits, truth.lengths)[truth.lengths > 0]

@@ -12,8 +12,8 @@ from quadwalk.graph import Graph
 from quadwalk.kernels.threads import alongside
 from quadwalk.methods.base import Tables
 from quadwalk.methods.quad.blend import Blend
+from quadwalk.methods.quad.context import FitContext, count_events, traits_of
 from quadwalk.methods.quad.exam import Exam, results
-from quadwalk.methods.quad.ground import Ground, count_events, traits_of
 from quadwalk.methods.quad.holdout import choose_holdout, rounds
 from quadwalk.methods.quad.lessons import Lesson, study
 from quadwalk.methods.quad.routes import ROUTES
@@ -26,7 +26,7 @@ _ENOUGH_LESSONS, _NEARLY_ALL = 300, 0.997
 
 
 def fit_quad(
-    graph: Graph, holdout: str, without: Iterable[str], lay: Callable[[Graph, Traits], Ground]
+    graph: Graph, holdout: str, without: Iterable[str], lay: Callable[[Graph, Traits], FitContext]
 ) -> tuple[Tables, dict[str, Any]]:
     traits = traits_of(graph)
     if holdout in {"last", "date"} and not traits.timed:
@@ -40,11 +40,11 @@ def fit_quad(
     lessons: list[Lesson] = []
     exams: list[Exam] = []
 
-    def build(ground: Ground) -> Survey:
+    def build(context: FitContext) -> Survey:
         if not names:
-            suited = (name for name, route in ROUTES.items() if route.suits(ground, holdout))
+            suited = (name for name, route in ROUTES.items() if route.suits(context, holdout))
             names.extend(name for name in suited if name not in without)
-        return Survey.build(ground, names)
+        return Survey.build(context, names)
 
     trial, fixed = None, None
     while pending:
@@ -87,5 +87,5 @@ def _dense(tables: Tables) -> Tables:
 def _fixed_blend(survey: Survey, graph: Graph) -> Blend:
     active = np.flatnonzero(np.diff(graph.events.indptr))
     histories = graph.histories(active[np.argsort(graph.user_hashes[active])[:256]])
-    query = survey.prepare(histories, graph.catalogue.banned(histories))
+    query = survey.prepare(histories, graph.catalogue.excluded(histories))
     return Blend.fixed(survey.measure(query, survey.candidates(query)), survey.trust)

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quadwalk.graph import Events, Graph
+from quadwalk.data.interactions import Events
+from quadwalk.graph import Graph
 from quadwalk.kernels.sequences import newest_first
 from quadwalk.kernels.sparse import Sparse, gather_rows
-from quadwalk.methods.quad.ground import latest_dates
+from quadwalk.methods.quad.context import latest_dates
 from quadwalk.methods.quad.starts import Traits, scatter
 
 USUAL_USERS, USUAL_LENGTH = 8000, 25

@@ -34,14 +34,14 @@ def _profile(start: Sparse, route: ThroughCategories) -> Sparse:
 
 
 def kindred(
-    survey: Survey, start: Sparse, k: int, gate: np.ndarray, banned: Sparse | None = None
+    survey: Survey, start: Sparse, k: int, gate: np.ndarray, excluded: Sparse | None = None
 ) -> Sparse:
     """The best `k` items by the walk through users plus the cosine through categories."""
     plus = None
     if route := _categories(survey):
         plus = _profile(start, route), route.members_within(gate)
     table = survey.tables["users"]
-    return product(_levelled(survey, start), table, k, plus=plus, gate=gate, banned=banned)
+    return product(_levelled(survey, start), table, k, plus=plus, weights=gate, excluded=excluded)
 
 
 def kinship_parts(

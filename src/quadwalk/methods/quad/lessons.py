@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quadwalk.graph import Histories
+from quadwalk.data.interactions import Histories
 from quadwalk.kernels.network import pack
 from quadwalk.kernels.pools import Pool
 from quadwalk.kernels.sequences import newest_first
@@ -12,8 +12,8 @@ from quadwalk.kernels.signals import on_themselves
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import in_parallel
 from quadwalk.methods.quad.blend import Blend
+from quadwalk.methods.quad.context import among
 from quadwalk.methods.quad.exam import Exam, popular_scores
-from quadwalk.methods.quad.ground import among
 from quadwalk.methods.quad.holdout import Cut
 from quadwalk.methods.quad.starts import scatter
 from quadwalk.methods.quad.survey import Survey
@@ -56,10 +56,10 @@ def study(survey: Survey, blend: Blend, cut: Cut) -> tuple[list[Lesson], list[Ex
     def batch(job: tuple[int, bool]) -> Lesson | Exam:
         number, brief = job
         histories = cut.before.take(groups[number]).histories(size)
-        banned = survey.catalogue.banned(histories)
+        excluded = survey.catalogue.excluded(histories)
         truth = cut.after.take(groups[number]).histories(size).links
-        truth = truth.where(~among(truth.rows, truth.indices, banned))
-        query = survey.prepare(_cut_short(histories, survey) if brief else histories, banned)
+        truth = truth.where(~among(truth.rows, truth.indices, excluded))
+        query = survey.prepare(_cut_short(histories, survey) if brief else histories, excluded)
         pool = survey.candidates(query)
         hits = _hits(pool, truth)
         kept = np.flatnonzero(hits.any(axis=1))
@@ -68,7 +68,7 @@ def study(survey: Survey, blend: Blend, cut: Cut) -> tuple[list[Lesson], list[Ex
         about = pool.sizes[kept], hits[kept], truth.lengths[kept]
         if number % _EXAM_EVERY:
             return Lesson(pack(blend.squash(signals), kept), *about, brief)
-        return Exam(signals[kept], *about, popular_scores(survey.catalogue, banned, truth))
+        return Exam(signals[kept], *about, popular_scores(survey.catalogue, excluded, truth))
 
     batches = list(track(in_parallel(batch, jobs), "Trying routes", len(jobs)))
     lessons = [each for each in batches if isinstance(each, Lesson) and len(each.sizes)]

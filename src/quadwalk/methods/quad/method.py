@@ -7,17 +7,18 @@ from typing import ClassVar, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field
 
-from quadwalk.graph import Graph, Histories
+from quadwalk.data.interactions import Histories
+from quadwalk.graph import Graph
 from quadwalk.kernels.dense import serial_blas
 from quadwalk.kernels.pools import Pool, best_of_pool
 from quadwalk.kernels.product import build_rows
-from quadwalk.kernels.selection import Tally
+from quadwalk.kernels.selection import Accumulator
 from quadwalk.kernels.sparse import Sparse, offsets
 from quadwalk.kernels.threads import alongside, spans
 from quadwalk.kernels.weighing import CONTEXT
-from quadwalk.methods.base import Parts, Recommender, Settings, single
+from quadwalk.methods.base import Criteria, Parts, Recommender, Settings, single
 from quadwalk.methods.quad.blend import BLEND_SHAPES, Blend
-from quadwalk.methods.quad.ground import Ground, cleaned
+from quadwalk.methods.quad.context import FitContext, cleaned
 from quadwalk.methods.quad.kinship import LARGEST, kindred, kinship_parts, kinship_start
 from quadwalk.methods.quad.routes import ROUTES
 from quadwalk.methods.quad.routes.base import add
@@ -64,7 +65,7 @@ class Quad(Recommender[QuadSettings]):
         cls,
         graph: Graph,
         settings: QuadSettings,
-        lay: Callable[[Graph, Traits], Ground] = Ground.of,
+        lay: Callable[[Graph, Traits], FitContext] = FitContext.of,
     ) -> Self:
         from quadwalk.methods.quad.fitting import fit_quad
 
@@ -82,23 +83,28 @@ class Quad(Recommender[QuadSettings]):
     def blend(self) -> Blend:
         return Blend(*(self.tables[name] for name in Blend._fields))
 
-    def _score(self, histories: Histories, banned: Sparse) -> Scored:
-        query = self.survey.prepare(histories, banned)
+    def _score(self, histories: Histories, excluded: Sparse) -> Scored:
+        query = self.survey.prepare(histories, excluded)
         pool = self.survey.candidates(query)
         signals = self.blend.squash(self.survey.measure(query, pool))
         return Scored(query, pool, signals, self.blend.chances(signals, pool.sizes))
 
-    def rank(self, histories: Histories, k: int, gate: np.ndarray, banned: Sparse) -> Sparse:
+    def rank(self, histories: Histories, k: int, criteria: Criteria) -> Sparse:
         if histories.height > _BLOCK_USERS:
             return Sparse.stack(
-                self.rank(histories.between(*span), k, gate, banned.take(np.arange(*span)))
+                self.rank(
+                    histories.between(*span),
+                    k,
+                    criteria._replace(excluded=criteria.excluded.take(np.arange(*span))),
+                )
                 for span in spans(histories.height, _BLOCK_USERS)
             )
-        scored = self._score(histories, banned)
+        gate, excluded = criteria.mask.astype(np.float32), criteria.excluded
+        scored = self._score(histories, excluded)
         query, pool, _, chances = scored
 
-        def fill(first: int, tally: Tally, block: Sparse) -> None:
-            best_of_pool(pool, chances, gate, k, tally, block)
+        def fill(first: int, accumulator: Accumulator, block: Sparse) -> None:
+            best_of_pool(pool, chances, gate, k, accumulator, block)
 
         best = build_rows(fill, histories.height, len(gate), min(k, chances.shape[1]), 0)
         if len(best.indices) == k * best.height:
@@ -106,19 +112,21 @@ class Quad(Recommender[QuadSettings]):
         start = kinship_start(query)
         start = start.where((best.lengths < k).repeat(start.lengths))
         pooled = Sparse.ones(offsets(pool.sizes), pool.items[pool.taken], len(gate))
-        rest = kindred(self.survey, start, k, gate, banned.plus(pooled))
+        rest = kindred(self.survey, start, k, gate, excluded.plus(pooled))
         both = best.plus(rest.scaled(scored.floors()))
         return both.where(both.places < k)
 
-    def similar(self, item: int, k: int, gate: np.ndarray) -> Sparse:
-        return kindred(self.survey, single([item], len(gate)), k, gate)
+    def similar(self, items: np.ndarray, k: int, criteria: Criteria) -> Sparse:
+        return kindred(
+            self.survey, single(items, self.catalogue.size), k, criteria.mask.astype(np.float32)
+        )
 
     def predict(self, histories: Histories, asked: Sparse) -> np.ndarray:
         return predict_ratings(self.tables, self.catalogue, histories, asked)
 
     def explain(self, history: Histories, items: np.ndarray) -> Parts:
         parts = Parts(np.zeros((len(items), len(history.links.indices))))
-        scored = self._score(history, self.catalogue.banned(history))
+        scored = self._score(history, self.catalogue.excluded(history))
         query, pool = scored.query, scored.pool
         matches = (items[:, None] == pool.items) & pool.taken
         pooled = matches.any(axis=1)

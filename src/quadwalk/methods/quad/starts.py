@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from quadwalk.graph import Catalogue, Histories
+from quadwalk.data.catalogue import Catalogue
+from quadwalk.data.interactions import Histories
 from quadwalk.kernels.sequences import newest_first
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.weighing import CONTEXT, weigh
@@ -69,7 +70,7 @@ class Query:
     """A block of histories, ready for the routes."""
 
     histories: Histories
-    banned: Sparse
+    excluded: Sparse
     links: Sparse  # trimmed
     entries: np.ndarray  # where each link is in `histories`
     names: list[str]
@@ -93,7 +94,7 @@ class Query:
         return self._columns[next((name for name in preferred if name in self.names), "even")]
 
 
-def prepare(histories: Histories, banned: Sparse, catalogue: Catalogue, traits: Traits) -> Query:
+def prepare(histories: Histories, excluded: Sparse, catalogue: Catalogue, traits: Traits) -> Query:
     links, entries, steps = trim(histories, traits.timed)
     scale, stars, dislike = catalogue.scale, histories.rating[entries], 0.0
     if scale and scale.spread:
@@ -109,4 +110,4 @@ def prepare(histories: Histories, banned: Sparse, catalogue: Catalogue, traits: 
     weigh(links, stars, steps, dislike, _FADED, catalogue.degree, weights, context)
     names = traits.starts
     starts = weights.take([_STARTS.index(name) for name in names], axis=1)
-    return Query(histories, banned, links, entries, names, starts, context)
+    return Query(histories, excluded, links, entries, names, starts, context)

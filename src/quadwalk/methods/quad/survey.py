@@ -6,14 +6,15 @@ from itertools import accumulate
 
 import numpy as np
 
-from quadwalk.graph import Catalogue, Histories
+from quadwalk.data.catalogue import Catalogue
+from quadwalk.data.interactions import Histories
 from quadwalk.kernels.lanes import aligned
 from quadwalk.kernels.pools import Pool, nominate
-from quadwalk.kernels.selection import tally_for
+from quadwalk.kernels.selection import accumulator_for
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.weighing import CONTEXT
 from quadwalk.methods.base import Tables
-from quadwalk.methods.quad.ground import Ground
+from quadwalk.methods.quad.context import FitContext
 from quadwalk.methods.quad.routes import ROUTES, Route
 from quadwalk.methods.quad.starts import Query, Traits, prepare
 from quadwalk.progress import track
@@ -29,15 +30,15 @@ class Survey:
     tables: Tables
 
     @staticmethod
-    def build(ground: Ground, names: list[str]) -> "Survey":
+    def build(context: FitContext, names: list[str]) -> "Survey":
         tables: Tables = {}
         for name in track(names, "Building routes", len(names)):
             route = ROUTES[name]
             if route.by_item:
-                tables |= ground.by_item(partial(route.build, tables={}))
+                tables |= context.by_item(partial(route.build, tables={}))
             else:
-                tables |= route.build(ground, tables)
-        return Survey(ground.catalogue, ground.traits, names, tables)
+                tables |= route.build(context, tables)
+        return Survey(context.catalogue, context.traits, names, tables)
 
     @cached_property
     def routes(self) -> dict[str, Route]:
@@ -58,18 +59,21 @@ class Survey:
         ]
         return np.array([0] * len(CONTEXT) + fixed, np.float32)
 
-    def prepare(self, histories: Histories, banned: Sparse) -> Query:
-        return prepare(histories, banned, self.catalogue, self.traits)
+    def prepare(self, histories: Histories, excluded: Sparse) -> Query:
+        return prepare(histories, excluded, self.catalogue, self.traits)
 
     def candidates(self, query: Query) -> Pool:
         """Each nomination takes its share of the pool, and any that those before it left."""
         places = _BASKET_POOL_SIZE if self.traits.baskets else _POOL_SIZE
-        pool, tally = Pool.empty(query.links.height, places), tally_for(self.catalogue.size)
+        pool, accumulator = (
+            Pool.empty(query.links.height, places),
+            accumulator_for(self.catalogue.size),
+        )
         nominations = [each for route in self.routes.values() for each in route.nominate(query)]
         shares = list(accumulate(each.weight for each in nominations))
         for (start, table, _, steps), share in zip(nominations, shares, strict=True):
             size = round(places * share / shares[-1])
-            nominate(start, table, query.banned, size, float(steps), tally, pool)
+            nominate(start, table, query.excluded, size, float(steps), accumulator, pool)
         pool.sizes[~query.leads] = 0
         return pool
 

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from quadwalk.graph import Catalogue, Graph, Histories
-from quadwalk.kernels.ratings import FACTORS, Beliefs, refine
+from quadwalk.data.catalogue import Catalogue
+from quadwalk.data.interactions import Histories
+from quadwalk.graph import Graph
+from quadwalk.kernels.ratings import FACTORS, Posterior, refine
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import spans
 from quadwalk.methods.base import Shape, Tables
@@ -39,12 +41,14 @@ def fit_ratings(graph: Graph) -> Tables:
     ratings = rated.weighted((rated.values - centre) / unit)
     users, items, noise = factorise(ratings, pool(links, imprints), item_features)
 
-    average_item = items.beliefs.mean[items.rated].mean(axis=0, dtype=np.float64).astype(np.float32)
+    average_item = (
+        items.posterior.mean[items.rated].mean(axis=0, dtype=np.float64).astype(np.float32)
+    )
     average_user = users.weights[0].copy()
     average_user[ITEM_BIAS] = 1
     return {
-        "rating_item_mean": items.beliefs.mean - average_item,
-        "rating_item_variance": items.beliefs.variance,
+        "rating_item_mean": items.posterior.mean - average_item,
+        "rating_item_variance": items.posterior.variance,
         "rating_imprint": imprints @ users.weights[1:],
         "rating_priors": np.vstack([average_item, average_user, users.prior.variance]),
         "rating_scale": np.array([centre, unit, noise], np.float32),
@@ -71,10 +75,10 @@ def predict_ratings(
 def _infer_users(tables: Tables, links: Sparse, ratings: Sparse) -> np.ndarray:
     """Each user's expected factors: a prior from what they touched, updated by what they rated."""
     _, average_user, variance = tables["rating_priors"]
-    prior = Beliefs(average_user + pool(links, tables["rating_imprint"]), np.array([variance]))
+    prior = Posterior(average_user + pool(links, tables["rating_imprint"]), np.array([variance]))
     rated, places = np.unique(ratings.indices, return_inverse=True)
-    items = Beliefs(_item_factors(tables, rated), tables["rating_item_variance"][rated])
-    users = Beliefs(prior.mean.copy(), np.empty_like(prior.mean))
+    items = Posterior(_item_factors(tables, rated), tables["rating_item_variance"][rated])
+    users = Posterior(prior.mean.copy(), np.empty_like(prior.mean))
     renumbered = ratings._replace(indices=places.astype(np.uint32), width=len(rated))
     refine(users, renumbered, items, prior, float(tables["rating_scale"][2]), STEPS)
     return users.mean

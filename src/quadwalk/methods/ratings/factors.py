@@ -8,11 +8,11 @@ regularise follows from the data. A factor that explains nothing fades away.
 import numpy as np
 
 from quadwalk.kernels.lanes import aligned
-from quadwalk.kernels.ratings import FACTORS, Beliefs, refine
+from quadwalk.kernels.ratings import FACTORS, Posterior, refine
 from quadwalk.kernels.sparse import Sparse
 
 ROUNDS = 16
-STEPS = 3  # for each row and round; with one, the weights learn from stale beliefs and diverge
+STEPS = 3  # for each row and round; with one, the weights learn from stale posterior and diverge
 USER_BIAS, ITEM_BIAS = 0, 1  # factors that the other side holds at 1
 RIDGE = 1.0  # on the features' weights, relative to their factor's own variance
 
@@ -22,7 +22,7 @@ CONFIDENCE = 5
 
 
 class Side:
-    """The users or the items: beliefs about their factors, and the prior that they share."""
+    """The users or the items: posterior about their factors, and the prior that they share."""
 
     def __init__(self, ratings: Sparse, features: np.ndarray, variance: float, pinned: int) -> None:
         self.ratings, self.rated = ratings, ratings.lengths > 0
@@ -33,9 +33,9 @@ class Side:
 
         mean = np.zeros((ratings.height, FACTORS), np.float32)
         mean[:, pinned] = 1
-        self.prior = Beliefs(mean, self.first_variance.copy())
-        self.beliefs = Beliefs(*aligned(2, *mean.shape))
-        self.beliefs.mean[:] = mean
+        self.prior = Posterior(mean, self.first_variance.copy())
+        self.posterior = Posterior(*aligned(2, *mean.shape))
+        self.posterior.mean[:] = mean
         self.weights = np.zeros((self.features.shape[1], FACTORS), np.float32)
 
         # Each factor's regression weighs the rows differently; one rough curvature serves all.
@@ -45,14 +45,14 @@ class Side:
 
     def learn(self, other: "Side", noise: float) -> float:
         """One round, given the other side. Returns the expected squared error."""
-        error = refine(self.beliefs, self.ratings, other.beliefs, self.prior, noise, STEPS)
+        error = refine(self.posterior, self.ratings, other.posterior, self.prior, noise, STEPS)
         self._learn_weights()
         self._learn_variances()
         return error
 
     def _learn_weights(self) -> None:
         """A preconditioned gradient step of exact length, with the factors integrated out."""
-        mean, variance = self.beliefs
+        mean, variance = self.posterior
         inertia = variance / np.maximum(self.prior.variance, 1e-20)  # the prior's share of a belief
         gradient = self.features.T @ (mean - self.prior.mean) - RIDGE * self.weights
         direction = self.preconditioner @ gradient
@@ -66,7 +66,7 @@ class Side:
         mean += shift * inertia
 
     def _learn_variances(self) -> None:
-        mean, variance = self.beliefs
+        mean, variance = self.posterior
         scatter = self.rated.astype(np.float32) @ (np.square(mean - self.prior.mean) + variance)
         scatter += RIDGE * _column_dots(self.weights, self.weights)
         evidence = np.count_nonzero(self.rated) + CONFIDENCE
@@ -80,7 +80,7 @@ def factorise(
     users = Side(ratings, user_features, USER_VARIANCE, pinned=ITEM_BIAS)
     items = Side(ratings.transposed(), item_features, ITEM_VARIANCE, pinned=USER_BIAS)
     jitter = np.random.default_rng(0).standard_normal((ratings.width, FACTORS - 2), np.float32)
-    items.beliefs.mean[:, 2:] = jitter * ITEM_VARIANCE**0.5
+    items.posterior.mean[:, 2:] = jitter * ITEM_VARIANCE**0.5
     noise = NOISE
     for _ in range(ROUNDS):
         users.learn(items, noise)

@@ -7,13 +7,13 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from quadwalk.graph import Catalogue
+from quadwalk.data.catalogue import Catalogue
 from quadwalk.kernels.lists import contributions
 from quadwalk.kernels.pools import Pool
 from quadwalk.kernels.selection import WHOLE
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Parts, Shape, Tables
-from quadwalk.methods.quad.ground import Ground
+from quadwalk.methods.quad.context import FitContext
 from quadwalk.methods.quad.starts import Query, Traits
 
 ITEM_TABLE = Shape(Sparse, ("items", "items"), optional=True)
@@ -42,19 +42,19 @@ class Route(ABC):
     # The fixed weights of some signals, for data too small to learn from.
     trust: ClassVar[dict[str, float]] = {}
     essential: ClassVar[bool] = False  # whether others rely on it, so that it is never left out
-    by_item: ClassVar[bool] = False  # whether `Ground.by_item` may build it, given no tables
+    by_item: ClassVar[bool] = False  # whether `FitContext.by_item` may build it, given no tables
 
     catalogue: Catalogue
     traits: Traits
     tables: Tables
 
     @classmethod
-    def suits(cls, ground: Ground, holdout: str) -> bool:
+    def suits(cls, context: FitContext, holdout: str) -> bool:
         """Whether the route is worth its cost on data of this shape."""
         return True
 
     @classmethod
-    def build(cls, ground: Ground, tables: Tables) -> Tables:
+    def build(cls, context: FitContext, tables: Tables) -> Tables:
         """This route's tables, given those of the routes before it."""
         return {}
 

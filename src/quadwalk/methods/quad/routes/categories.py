@@ -11,7 +11,7 @@ from quadwalk.kernels.product import product
 from quadwalk.kernels.signals import look_up, through_categories
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Parts, Shape, Tables
-from quadwalk.methods.quad.ground import Ground
+from quadwalk.methods.quad.context import FitContext
 from quadwalk.methods.quad.routes.base import Nomination, Route, add, trend
 from quadwalk.methods.quad.starts import Query
 from quadwalk.methods.walk import inverse_power
@@ -36,12 +36,12 @@ class ThroughCategories(Route):
     trust: ClassVar = {"even": 0.3, "liked": 0.5, "recent": 0.3, "rare": 0.3}
 
     @classmethod
-    def suits(cls, ground: Ground, holdout: str) -> bool:
-        return ground.catalogue.categories.width > 0
+    def suits(cls, context: FitContext, holdout: str) -> bool:
+        return context.catalogue.categories.width > 0
 
     @classmethod
-    def build(cls, ground: Ground, tables: Tables) -> Tables:
-        categories = ground.catalogue.categories
+    def build(cls, context: FitContext, tables: Tables) -> Tables:
+        categories = context.catalogue.categories
         members = categories.column_counts() + 1
         rarity = np.log1p(categories.height / members).astype(np.float32)
         own = _unit_rows(categories.weighted(rarity[categories.indices]))
@@ -50,11 +50,11 @@ class ThroughCategories(Route):
             own,
             _LEADING_CATEGORIES,
             plus=(Sparse.identity(own.height).weighted(_OWN_SHARE), own),
-            gate=members**-0.25,
+            weights=members**-0.25,
         )
-        events = categories.scaled(ground.events).column_sums()
-        fresh = [categories.scaled(window).column_sums() for window in ground.fresh.T]
-        audience = categories.scaled(ground.catalogue.degree).column_sums()
+        events = categories.scaled(context.events).column_sums()
+        fresh = [categories.scaled(window).column_sums() for window in context.fresh.T]
+        audience = categories.scaled(context.catalogue.degree).column_sums()
         demand = [
             1 / (audience + 1),
             np.log1p(events),
@@ -106,7 +106,7 @@ class ThroughCategories(Route):
         """Each category's first members, and its first untouched ones if the catalogue has any."""
         each, untouched = Sparse.identity(self.members.height), self.catalogue.degree == 0
         leaders = [(product(each, self.members, _LEADING_MEMBERS), 1.5)]
-        newcomers = product(each, self.members, _LEADING_MEMBERS, gate=untouched)
+        newcomers = product(each, self.members, _LEADING_MEMBERS, weights=untouched)
         return leaders + [(newcomers, 0.5)] * bool(len(newcomers.indices))
 
     @property

@@ -10,7 +10,7 @@ from quadwalk.kernels.lanes import LANES, aligned
 from quadwalk.kernels.pools import Pool
 from quadwalk.kernels.signals import along_factors
 from quadwalk.methods.base import Parts, Shape, Tables
-from quadwalk.methods.quad.ground import Ground, renumbered
+from quadwalk.methods.quad.context import FitContext, renumbered
 from quadwalk.methods.quad.routes.base import Route, add
 from quadwalk.methods.quad.starts import Query
 from quadwalk.methods.walk import inverse_power
@@ -28,30 +28,30 @@ class Factors(Route):
     }
 
     @classmethod
-    def suits(cls, ground: Ground, holdout: str) -> bool:
+    def suits(cls, context: FitContext, holdout: str) -> bool:
         # They know a user's lasting taste, which adds nothing to guessing what comes next.
-        return holdout == "random" and cls.rank_for(ground) > 0
+        return holdout == "random" and cls.rank_for(context) > 0
 
     @staticmethod
-    def rank_for(ground: Ground) -> int:
-        nodes = min(ground.catalogue.users, int(np.count_nonzero(ground.catalogue.degree)))
+    def rank_for(context: FitContext) -> int:
+        nodes = min(context.catalogue.users, int(np.count_nonzero(context.catalogue.degree)))
         return min(MOST_FACTORS, (nodes + 128) // 256 * 16)
 
     @classmethod
-    def build(cls, ground: Ground, tables: Tables) -> Tables:
-        rows, sample = ground.rows_for_popular(MOST_ITEMS), ground.sample(MOST_EVENTS)
-        rarity = inverse_power(ground.catalogue.degree + 1, _DAMPING).astype(np.float32)
+    def build(cls, context: FitContext, tables: Tables) -> Tables:
+        rows, sample = context.rows_for_popular(MOST_ITEMS), context.sample(MOST_EVENTS)
+        rarity = inverse_power(context.catalogue.degree + 1, _DAMPING).astype(np.float32)
         damped = sample.weighted(rarity[sample.indices]).scaled(
             inverse_power(sample.lengths, _DAMPING)
         )
         damped = renumbered(damped, rows)
-        if earlier := ground.earlier:
+        if earlier := context.earlier:
             moved = np.zeros(damped.width, np.uint32)
             moved[rows] = earlier["factor_rows"] * (rows > 0)
             guess, sweeps = aligned(len(moved), earlier["factors"].shape[1]), _WARM_SWEEPS
             earlier["factors"].take(moved, axis=0, out=guess, mode="clip")
         else:
-            guess, sweeps = random_axes(damped.width, max(cls.rank_for(ground), LANES)), _SWEEPS
+            guess, sweeps = random_axes(damped.width, max(cls.rank_for(context), LANES)), _SWEEPS
         return {"factors": principal_axes(damped, guess, sweeps, trips=2), "factor_rows": rows}
 
     @cached_property

@@ -11,7 +11,7 @@ from quadwalk.kernels.sequences import newest_first
 from quadwalk.kernels.signals import on_themselves
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Parts
-from quadwalk.methods.quad.ground import Ground, has_refunds, standing
+from quadwalk.methods.quad.context import FitContext, has_refunds, standing
 from quadwalk.methods.quad.routes.base import Nomination, Route
 from quadwalk.methods.quad.starts import Query
 
@@ -26,8 +26,8 @@ class Habits(Route):
     trust: ClassVar = {"0.9": 1.0, "0.99": 1.0}
 
     @classmethod
-    def suits(cls, ground: Ground, holdout: str) -> bool:
-        return ground.catalogue.repeats or ground.browsed
+    def suits(cls, context: FitContext, holdout: str) -> bool:
+        return context.catalogue.repeats or context.browsed
 
     @property
     def signals(self) -> list[str]:

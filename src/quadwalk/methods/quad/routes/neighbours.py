@@ -8,12 +8,12 @@ import numpy as np
 
 from quadwalk.kernels.pools import Pool, nearest_users
 from quadwalk.kernels.product import build_rows, product
-from quadwalk.kernels.selection import WHOLE, Tally
+from quadwalk.kernels.selection import WHOLE, Accumulator
 from quadwalk.kernels.signals import along_table
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import scratch
 from quadwalk.methods.base import Shape, Tables
-from quadwalk.methods.quad.ground import Ground
+from quadwalk.methods.quad.context import FitContext
 from quadwalk.methods.quad.routes.base import Nomination, Route, table_signals
 from quadwalk.methods.quad.starts import Query
 from quadwalk.methods.walk import inverse_power
@@ -31,19 +31,19 @@ class SimilarUsers(Route):
     trust: ClassVar = {"close": 0.5}
 
     @classmethod
-    def suits(cls, ground: Ground, holdout: str) -> bool:
+    def suits(cls, context: FitContext, holdout: str) -> bool:
         # Where what comes next is wanted, similar sessions leave it nothing to add.
-        return holdout == "random" or not ground.traits.sequential
+        return holdout == "random" or not context.traits.sequential
 
     @classmethod
-    def build(cls, ground: Ground, tables: Tables) -> Tables:
-        sample = ground.sample(MOST_EVENTS)
+    def build(cls, context: FitContext, tables: Tables) -> Tables:
+        sample = context.sample(MOST_EVENTS)
         fading = _FADING**sample.values
         holdings = sample.weighted(fading).where(fading > 0.03)
         brevity = inverse_power(sample.lengths, 0.5)
         everyone = sample.weighted(1).transposed()
-        holders = product(Sparse.identity(sample.width), everyone, MOST_HOLDERS, gate=brevity)
-        rarity = inverse_power(ground.catalogue.degree + 1, 0.5)
+        holders = product(Sparse.identity(sample.width), everyone, MOST_HOLDERS, weights=brevity)
+        rarity = inverse_power(context.catalogue.degree + 1, 0.5)
         return {"holders": holders.scaled(rarity), "holdings": holdings}
 
     @cached_property
@@ -61,10 +61,10 @@ class SimilarUsers(Route):
             self.tables["holdings"],
         )
 
-        def fill(first: int, tally: Tally, block: Sparse) -> None:
+        def fill(first: int, accumulator: Accumulator, block: Sparse) -> None:
             rows = Sparse(start.indptr[first : first + len(block.indptr)], *start[1:])
             marks = scratch("marks", holdings.width, np.bool_)
-            nearest_users(rows, holders, holdings, NEAREST, marks, tally, block)
+            nearest_users(rows, holders, holdings, NEAREST, marks, accumulator, block)
 
         if self.name not in query.found:
             query.found[self.name] = build_rows(fill, start.height, holders.width, NEAREST, 0)

@@ -8,7 +8,7 @@ from quadwalk.kernels.dense import gram, invert
 from quadwalk.kernels.pools import Pool
 from quadwalk.kernels.signals import along_dense
 from quadwalk.methods.base import Parts, Shape, Tables
-from quadwalk.methods.quad.ground import Ground, renumbered
+from quadwalk.methods.quad.context import FitContext, renumbered
 from quadwalk.methods.quad.routes.base import Route, share_out, table_signals
 from quadwalk.methods.quad.starts import Query
 from quadwalk.methods.walk import inverse_power
@@ -27,15 +27,17 @@ class Ridge(Route):
     trust: ClassVar = {"even": 0.3}
 
     @classmethod
-    def suits(cls, ground: Ground, holdout: str) -> bool:
-        degree = ground.catalogue.degree[ground.rows_for_popular(MOST_ITEMS) > 0]
-        return len(degree) <= _CHEAP_ITEMS or degree.sum() >= _LONG_HISTORY * ground.catalogue.users
+    def suits(cls, context: FitContext, holdout: str) -> bool:
+        degree = context.catalogue.degree[context.rows_for_popular(MOST_ITEMS) > 0]
+        return (
+            len(degree) <= _CHEAP_ITEMS or degree.sum() >= _LONG_HISTORY * context.catalogue.users
+        )
 
     @classmethod
-    def build(cls, ground: Ground, tables: Tables) -> Tables:
+    def build(cls, context: FitContext, tables: Tables) -> Tables:
         # Factors speak for the less popular items at a fraction of the cost.
-        rows = ground.rows_for_popular(_CHEAP_ITEMS if "factors" in tables else MOST_ITEMS)
-        sample = ground.sample(MOST_EVENTS)
+        rows = context.rows_for_popular(_CHEAP_ITEMS if "factors" in tables else MOST_ITEMS)
+        sample = context.sample(MOST_EVENTS)
         usual = len(sample.indices) / max(sample.height, 1)
         damped = sample.weighted(1).scaled(inverse_power(sample.lengths / usual, 0.2))
         table = gram(renumbered(damped, rows))

@@ -7,13 +7,13 @@ from typing import ClassVar
 import numpy as np
 
 from quadwalk.kernels.pools import Pool
-from quadwalk.kernels.selection import tally_for
+from quadwalk.kernels.selection import accumulator_for
 from quadwalk.kernels.sequences import like_sessions
 from quadwalk.kernels.signals import on_themselves
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import scratch
 from quadwalk.methods.base import Shape, Tables
-from quadwalk.methods.quad.ground import Ground
+from quadwalk.methods.quad.context import FitContext
 from quadwalk.methods.quad.routes.base import Nomination, Route
 from quadwalk.methods.quad.starts import LONGEST, Query
 
@@ -31,12 +31,12 @@ class SimilarSessions(Route):
     trust: ClassVar = {"after": 0.3}
 
     @classmethod
-    def suits(cls, ground: Ground, holdout: str) -> bool:
-        return ground.traits.sequential
+    def suits(cls, context: FitContext, holdout: str) -> bool:
+        return context.traits.sequential
 
     @classmethod
-    def build(cls, ground: Ground, tables: Tables) -> Tables:
-        sample = ground.sample(MOST_EVENTS)
+    def build(cls, context: FitContext, tables: Tables) -> Tables:
+        sample = context.sample(MOST_EVENTS)
         visits = sample.placed().transposed()
         return {"sessions": sample, "visits": visits.where(visits.places < MOST_VISITS)}
 
@@ -60,9 +60,9 @@ class SimilarSessions(Route):
                 start.width,
             )
             weights = scratch("near weights", 5 * room, np.float32).reshape(room, 5)
-            anchors, tally = (
+            anchors, accumulator = (
                 scratch("anchors", sessions.height, np.float32),
-                tally_for(sessions.height),
+                accumulator_for(sessions.height),
             )
             like_sessions(
                 start,
@@ -72,7 +72,7 @@ class SimilarSessions(Route):
                 _FADING,
                 NEAREST,
                 anchors,
-                tally,
+                accumulator,
                 near,
                 weights,
             )

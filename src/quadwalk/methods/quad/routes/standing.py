@@ -10,7 +10,7 @@ from quadwalk.kernels.product import product
 from quadwalk.kernels.signals import look_up
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Parts, Shape, Tables
-from quadwalk.methods.quad.ground import Ground
+from quadwalk.methods.quad.context import FitContext
 from quadwalk.methods.quad.routes.base import Nomination, Route, add, trend
 from quadwalk.methods.quad.routes.factors import squared_lengths
 from quadwalk.methods.quad.starts import Query
@@ -21,13 +21,13 @@ _TIMED = ["of late", "this season", "lateness", "repeat rate"]
 _LEADERS = 1000
 
 
-def _over_holders(ground: Ground) -> np.ndarray:
+def _over_holders(context: FitContext) -> np.ndarray:
     """For each item, sums over the histories that hold it: of 1, their size, and how late it is."""
-    visits, lengths = ground.visits, ground.steps.lengths
+    visits, lengths = context.visits, context.steps.lengths
     sums = np.zeros((3, visits.height))
-    sums[0], sums[1] = visits.lengths, ground.links.scaled(np.log1p(lengths)).column_sums()
-    if ground.traits.timed:
-        sums[2] = sums[0] / 2 - ground.steps.placed().scaled(inverse_power(lengths)).column_sums()
+    sums[0], sums[1] = visits.lengths, context.links.scaled(np.log1p(lengths)).column_sums()
+    if context.traits.timed:
+        sums[2] = sums[0] / 2 - context.steps.placed().scaled(inverse_power(lengths)).column_sums()
     return sums
 
 
@@ -43,9 +43,9 @@ class Standing(Route):
     trust: ClassVar = {"popularity": 0.2}
 
     @classmethod
-    def build(cls, ground: Ground, tables: Tables) -> Tables:
-        catalogue, degree, route = ground.catalogue, ground.catalogue.degree, tables["users"]
-        holders, sizes, lateness = ground.summed(_over_holders)
+    def build(cls, context: FitContext, tables: Tables) -> Tables:
+        catalogue, degree, route = context.catalogue, context.catalogue.degree, tables["users"]
+        holders, sizes, lateness = context.summed(_over_holders)
         columns = {
             "popularity": degree,
             "audience": np.expm1(sizes / np.maximum(holders, 1)),
@@ -53,17 +53,17 @@ class Standing(Route):
             "outflow": route.row_sums(),
             "inflow": route.scaled(degree).column_sums() / (degree + 1),
             "distinctness": 0 * degree,
-            "rating": catalogue.lift,
+            "rating": catalogue.item_bias,
         }
         if "factors" in tables:
             columns["distinctness"] = squared_lengths(tables) / (degree + 1) ** 0.4
         demand = degree.astype(float)
-        if ground.traits.timed:
-            for name, window in zip(_TIMED, ground.fresh.T, strict=False):
-                columns[name] = trend(window, ground.events)
+        if context.traits.timed:
+            for name, window in zip(_TIMED, context.fresh.T, strict=False):
+                columns[name] = trend(window, context.events)
             columns["lateness"] = lateness / (degree + 3)
-            columns["repeat rate"] = (ground.events - degree) / (degree + 1)
-            demand = ground.fresh[:, -1] * degree / np.maximum(ground.events, 1) + 0.01 * degree
+            columns["repeat rate"] = (context.events - degree) / (degree + 1)
+            demand = context.fresh[:, -1] * degree / np.maximum(context.events, 1) + 0.01 * degree
         everything = Sparse(
             np.array([0, len(degree)]),
             np.arange(len(degree), dtype=np.uint32),
@@ -72,7 +72,7 @@ class Standing(Route):
         )
         return {
             "standing": np.column_stack(list(columns.values())).astype(np.float32),
-            "leaders": product(Sparse.identity(1), everything, _LEADERS, gate=degree > 0),
+            "leaders": product(Sparse.identity(1), everything, _LEADERS, weights=degree > 0),
         }
 
     @property

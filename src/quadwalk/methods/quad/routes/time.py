@@ -10,7 +10,7 @@ from quadwalk.kernels.sequences import nearby_in_time
 from quadwalk.kernels.signals import along_table
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Parts, Tables
-from quadwalk.methods.quad.ground import Ground
+from quadwalk.methods.quad.context import FitContext
 from quadwalk.methods.quad.routes.base import (
     ITEM_TABLE,
     Nomination,
@@ -33,18 +33,18 @@ class ThroughTime(Route):
     trust: ClassVar = {"next recent": 0.5, "around recent": 0.3}
 
     @classmethod
-    def suits(cls, ground: Ground, holdout: str) -> bool:
-        return ground.traits.timed
+    def suits(cls, context: FitContext, holdout: str) -> bool:
+        return context.traits.timed
 
     @classmethod
-    def build(cls, ground: Ground, tables: Tables) -> Tables:
-        degree = ground.catalogue.degree
+    def build(cls, context: FitContext, tables: Tables) -> Tables:
+        degree = context.catalogue.degree
 
         def table(weights: np.ndarray, discount: float, neighbours: int) -> Sparse:
             weights[len(weights) // 2] = 0.7  # the same basket
             gate = inverse_power(degree + 2, discount).astype(np.float32)
             near = nearby_in_time(
-                ground.steps, ground.visits, weights.astype(np.float32), gate, neighbours
+                context.steps, context.visits, weights.astype(np.float32), gate, neighbours
             )
             return near.scaled(inverse_power(degree, 0.4))
 

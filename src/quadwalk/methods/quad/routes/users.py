@@ -10,7 +10,7 @@ from quadwalk.kernels.product import product
 from quadwalk.kernels.signals import along_table
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Parts, Tables
-from quadwalk.methods.quad.ground import Ground
+from quadwalk.methods.quad.context import FitContext
 from quadwalk.methods.quad.routes.base import (
     ITEM_TABLE,
     Nomination,
@@ -34,15 +34,15 @@ class ThroughUsers(Route):
     trust: ClassVar = {"even": 0.5, "liked": 1.0, "rare": 0.5, "lately": 0.5}
 
     @classmethod
-    def build(cls, ground: Ground, tables: Tables) -> Tables:
-        links, visits, degree = ground.links, ground.visits, ground.catalogue.degree
+    def build(cls, context: FitContext, tables: Tables) -> Tables:
+        links, visits, degree = context.links, context.visits, context.catalogue.degree
         holders = inverse_power(links.lengths, 0.7).astype(np.float32)[visits.indices]
         table = product(
             visits.weighted(holders).scaled(inverse_power(degree, 0.7)),
             links,
             NEIGHBOURS,
-            gate=inverse_power(degree + 2, 0.4),
-            banned=Sparse.identity(links.width),
+            weights=inverse_power(degree + 2, 0.4),
+            excluded=Sparse.identity(links.width),
         )
         return {"users": table}
 

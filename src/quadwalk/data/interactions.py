@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from quadwalk.data import DETAILS
+from quadwalk.data.dataset import DETAILS
 from quadwalk.kernels.events import PURCHASE, merge_events, order_pairs
 from quadwalk.kernels.sparse import Sparse, gather_rows, kept_offsets, offsets
 from quadwalk.kernels.threads import in_parallel

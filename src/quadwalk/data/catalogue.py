@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from quadwalk.graph.events import Histories
+from quadwalk.data.interactions import Histories
 from quadwalk.kernels.product import product
 from quadwalk.kernels.sparse import Sparse, offsets
 
@@ -48,7 +48,7 @@ def number_categories(
 @dataclass(frozen=True)
 class Catalogue:
     degree: np.ndarray  # how many users have touched each item
-    lift: np.ndarray  # each item's mean rating less everyone's, shrunk where ratings are few
+    item_bias: np.ndarray  # each item's mean rating less everyone's, shrunk where ratings are few
     categories: Sparse  # items by categories
     users: int  # how many users have touched any
     scale: RatingScale | None
@@ -76,7 +76,7 @@ class Catalogue:
         """Each row's category shares, largest first: an item splits one vote among its own."""
         return product(links.weighted(1), self.category_shares).shares()
 
-    def banned(self, histories: Histories) -> Sparse:
+    def excluded(self, histories: Histories) -> Sparse:
         """The items that each user must not be offered."""
         if self.repeats:
             return Sparse.empty(histories.height, self.size)

@@ -6,7 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from quadwalk.graph import Catalogue, Events, Graph, Histories
+from quadwalk.data.catalogue import Catalogue
+from quadwalk.data.interactions import Events, Histories
+from quadwalk.graph import Graph
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Tables
 from quadwalk.methods.quad.starts import Traits, scatter, trim
@@ -96,7 +98,7 @@ def steps_of(graph: Graph, traits: Traits) -> Sparse:
 
 
 @dataclass
-class Ground:
+class FitContext:
     """On a cluster, `steps` and `lots` are a sample's: `summed` and `by_item` reach everyone."""
 
     catalogue: Catalogue
@@ -109,7 +111,7 @@ class Ground:
     earlier: Tables = field(default_factory=dict)  # dense tables built on nearly the same events
 
     @staticmethod
-    def of(graph: Graph, traits: Traits) -> "Ground":
+    def of(graph: Graph, traits: Traits) -> "FitContext":
         dates = latest_dates(graph.events.time, FRESH_SHARES) if traits.timed else []
 
         def count(part: Graph) -> np.ndarray:
@@ -118,7 +120,7 @@ class Ground:
             return np.array([np.bincount(items, minlength=part.size) for items in windows])
 
         counts = graph.summed(count)
-        return Ground(
+        return FitContext(
             graph.catalogue,
             traits,
             steps_of(graph, traits),
@@ -128,11 +130,11 @@ class Ground:
             bool(graph.events.type.any()),
         )
 
-    def summed(self, count: Callable[["Ground"], np.ndarray]) -> np.ndarray:
+    def summed(self, count: Callable[["FitContext"], np.ndarray]) -> np.ndarray:
         """The result of `count`, which adds up over users."""
         return count(self)
 
-    def by_item(self, build: Callable[["Ground"], Tables]) -> Tables:
+    def by_item(self, build: Callable[["FitContext"], Tables]) -> Tables:
         """The result of `build`: tables whose row for an item comes from its `visits` alone."""
         return build(self)
 

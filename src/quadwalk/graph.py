@@ -10,8 +10,8 @@ import polars as pl
 import xxhash
 
 from quadwalk.data import Data
-from quadwalk.graph.catalogue import Catalogue, RatingScale, number_categories
-from quadwalk.graph.events import Events, Histories, details_of
+from quadwalk.data.catalogue import Catalogue, RatingScale, number_categories
+from quadwalk.data.interactions import Events, Histories, details_of
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import in_parallel, spans
 
@@ -129,7 +129,7 @@ class Graph:
         census = self.census()
         return Catalogue(
             degree=census.degree,
-            lift=(census.excess / (census.raters + _DOUBT)).astype(np.float32),
+            item_bias=(census.excess / (census.raters + _DOUBT)).astype(np.float32),
             categories=self.categories,
             users=census.users,
             scale=census.scale,
