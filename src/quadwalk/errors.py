@@ -1,8 +1,10 @@
-"""Faults that the user can put right. Each message is one line that names the cause."""
+"""Errors that the user can correct. Each message is one line that names the cause."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+
+_MAX_COMPARED_CHARS = 200  # fuzzy matching takes quadratic time in a name's length
 
 
 class QuadwalkError(ValueError):
@@ -15,9 +17,11 @@ class UnknownError(QuadwalkError):
 
 def unknown(kind: str, name: str, known: Iterable[str] = ()) -> UnknownError:
     """The error for a name that is not among `known`, suggesting the nearest that is."""
-    folded = {option.casefold(): option for option in known}
-    nearest = get_close_matches(name.casefold()[:200], folded, n=1, cutoff=0.0)
-    hint = f"; the nearest is {folded[nearest[0]]!r}" if nearest else ""
+    by_lowercase = {option.casefold(): option for option in known}
+    nearest = get_close_matches(
+        name.casefold()[:_MAX_COMPARED_CHARS], by_lowercase, n=1, cutoff=0.0
+    )
+    hint = f"; the nearest is {by_lowercase[nearest[0]]!r}" if nearest else ""
     return UnknownError(f"unknown {kind} {name!r}{hint}")
 
 

@@ -1,4 +1,4 @@
-"""Notes and progress. The library only reports them; the command decides how they look."""
+"""Logging and progress. The library emits both; the command decides how to display them."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator

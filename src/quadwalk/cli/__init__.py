@@ -9,9 +9,13 @@ from typing import Annotated
 
 import typer
 
-from quadwalk.cli import asking, demo, evaluating, fitting, serving
+from quadwalk.cli import demo, evaluating, fitting, queries, serving
 from quadwalk.cli.terminal import reporting, say
 from quadwalk.errors import QuadwalkError
+
+# Allocations between garbage collections. At Python's default, collecting during imports takes a
+# fifth of a short command's time.
+_GC_THRESHOLD = 100_000
 
 app = typer.Typer(
     help="Recommendations with reasons, from a file of who bought or rated what.",
@@ -23,12 +27,12 @@ app = typer.Typer(
 for command in (
     demo.demo,
     fitting.fit,
-    asking.recommend,
-    asking.predict,
-    asking.similar,
-    asking.profile,
-    asking.explain,
-    asking.info,
+    queries.recommend,
+    queries.predict,
+    queries.similar,
+    queries.profile,
+    queries.explain,
+    queries.info,
     fitting.update,
     serving.serve,
     evaluating.evaluate,
@@ -37,8 +41,8 @@ for command in (
     app.command()(command)
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
+def _show_version(requested: bool) -> None:
+    if requested:
         from importlib.metadata import version
 
         print(f"quadwalk {version('quadwalk')}")
@@ -54,7 +58,7 @@ def _options(version: Annotated[bool, _VERSION] = False) -> None:
 
 
 def run(arguments: list[str]) -> int:
-    """Run one command and return its exit status. A user's fault becomes one line."""
+    """Run one command and return its exit status. A user error is printed as one line."""
     try:
         with reporting():
             return app(arguments or ["--help"], prog_name="quadwalk", standalone_mode=False) or 0
@@ -69,8 +73,7 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
-    # Collecting among the objects that imports create takes a fifth of a short command's time.
-    gc.set_threshold(100_000)
+    gc.set_threshold(_GC_THRESHOLD)
     atexit.register(gc.freeze)
     sys.stderr = sys.stderr or Path(os.devnull).open("w")  # noqa: SIM115 (None if it was closed)
     sys.exit(run(sys.argv[1:]))

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _FILES = "ratings.csv", "movies.csv", "movies.qw"
-_ROWS = 6
+_ROWS = 6  # of each table shown
 
 
 def demo(
@@ -63,7 +63,7 @@ def demo(
 
 
 def _typical_user(ratings: "pl.DataFrame") -> str:
-    """One of middling activity among those who loved their latest film, whatever their list."""
+    """The user of median activity among those who rated their latest film 5."""
     latest = ratings.sort("time").unique("user", keep="last").filter(rating=5)
     activity = ratings["user"].value_counts().join(latest, on="user").sort("count", "user")
     return activity["user"][len(activity) // 2]

@@ -17,10 +17,10 @@ from quadwalk.errors import QuadwalkError
 if TYPE_CHECKING:
     import polars as pl
 
-_TERMINAL_ROWS = 500
-_PATIENCE = 0.4  # seconds of work before a progress bar appears
+_TERMINAL_ROWS = 500  # longer results are cut short on a terminal, never in a file or a pipe
+_BAR_DELAY = 0.4  # seconds of work before a progress bar appears
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_one_bar = threading.Lock()
+_bar_lock = threading.Lock()
 
 
 def say(text: str) -> None:
@@ -28,24 +28,24 @@ def say(text: str) -> None:
 
 
 def _printable(text: str) -> str:
-    """Users' text must not steer the terminal."""
+    """Replace control characters, so that users' text cannot send escape sequences."""
     return _CONTROL.sub(" ", text)
 
 
-class _Notes(logging.Handler):
+class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         say(record.getMessage())
 
 
-def _bar(steps: Iterable[Any], label: str, total: int) -> Iterator[Any]:
-    if not _one_bar.acquire(blocking=False):  # work inside other work stays quiet
+def _progress_bar(steps: Iterable[Any], label: str, total: int) -> Iterator[Any]:
+    if not _bar_lock.acquire(blocking=False):  # only the outermost loop gets a bar
         yield from steps
         return
     started, task = time.monotonic(), None
     with ExitStack() as stack:
-        stack.callback(_one_bar.release)
+        stack.callback(_bar_lock.release)
         for done, step in enumerate(steps, 1):
-            if task is None and time.monotonic() - started > _PATIENCE:
+            if task is None and time.monotonic() - started > _BAR_DELAY:
                 from rich.console import Console
                 from rich.progress import Progress
 
@@ -59,17 +59,17 @@ def _bar(steps: Iterable[Any], label: str, total: int) -> Iterator[Any]:
 @contextmanager
 def reporting() -> Iterator[None]:
     """Show notes and progress on standard error."""
-    log, notes = progress.log, _Notes()
+    log, handler = progress.log, _StderrHandler()
     level, propagate = log.level, log.propagate
-    log.addHandler(notes)
+    log.addHandler(handler)
     log.setLevel(logging.INFO)
     log.propagate = False
-    shown = progress.display.set(_bar if sys.stderr.isatty() else None)
+    shown = progress.display.set(_progress_bar if sys.stderr.isatty() else None)
     try:
         yield
     finally:
         progress.display.reset(shown)
-        log.removeHandler(notes)
+        log.removeHandler(handler)
         log.setLevel(level)
         log.propagate = propagate
 
@@ -121,7 +121,7 @@ def show(table: "pl.DataFrame", title: str | None = None) -> None:
 
 
 def _cells(column: "pl.Series") -> list[str]:
-    """A column's fractions share their decimals: enough for four digits of the largest."""
+    """Format a column. Floats get the decimals that show four digits of the largest value."""
     style = ""
     if column.dtype.is_float():
         largest = max(filter(math.isfinite, column.drop_nulls().abs()), default=0) or 1

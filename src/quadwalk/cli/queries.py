@@ -1,4 +1,4 @@
-"""Commands that ask a model something."""
+"""Commands that query a saved model."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -15,20 +15,22 @@ if TYPE_CHECKING:
 
     from quadwalk.model.rules import Filters, Rules
 
-_PARTS_SHOWN = 12
+_PARTS_SHOWN = 12  # rows of `explain` on a terminal; the smaller parts are summed into one
 
 
-def _rule(name: str, metavar: str, text: str) -> Any:
+def _rule_option(name: str, metavar: str, text: str) -> Any:
     return Option(name, metavar=metavar, help=text, rich_help_panel="Rules")
 
 
 User = Annotated[str, Argument(metavar="USER", help="A user's id.")]
 Item = Annotated[str, Argument(metavar="ITEM", help="An item's id.")]
-Categories = Annotated[list[str] | None, _rule("--category", "NAME", "Only items in any of these.")]
-Only = Annotated[
-    Path | None, _rule("--only", "FILE", "Only these items: one id a line, or a table.")
+Categories = Annotated[
+    list[str] | None, _rule_option("--category", "NAME", "Only items in any of these.")
 ]
-Exclude = Annotated[list[str] | None, _rule("--exclude", "ID,ID", "Never these items.")]
+Only = Annotated[
+    Path | None, _rule_option("--only", "FILE", "Only these items: one id a line, or a table.")
+]
+Exclude = Annotated[list[str] | None, _rule_option("--exclude", "ID,ID", "Never these items.")]
 
 
 def _filters(categories: list[str] | None, only: Any, exclude: list[str] | None) -> "Filters":
@@ -59,13 +61,13 @@ def recommend(
     only: Only = None,
     exclude: Exclude = None,
     candidates: Annotated[
-        list[str] | None, _rule("--candidates", "ID,ID", "Rank just these items.")
+        list[str] | None, _rule_option("--candidates", "ID,ID", "Rank just these items.")
     ] = None,
     viewing: Annotated[
-        list[str] | None, _rule("--viewing", "ID,ID", "The items on the current page.")
+        list[str] | None, _rule_option("--viewing", "ID,ID", "The items on the current page.")
     ] = None,
     calibration: Annotated[
-        float, _rule("--calibration", "0..1", "Pull the category mix toward the user's own.")
+        float, _rule_option("--calibration", "0..1", "Move the category mix toward the user's own.")
     ] = 0.0,
     path: Output = None,
 ) -> None:
@@ -96,13 +98,13 @@ def recommend(
         "reasons": reasons,
     }
     if history or not (users or everyone):
-        events = [_event(entry, fitted) for entry in split(history)]
+        events = [_parse_event(entry, fitted) for entry in split(history)]
         output([fitted.recommend_for(events, k, user=users[0] if users else None, **rules)], path)
     else:
         output(fitted.stream(users or None, k, **rules), path)
 
 
-def _event(entry: str, model: "qw.Model") -> dict[str, str]:
+def _parse_event(entry: str, model: "qw.Model") -> dict[str, str]:
     item, equals, rating = entry.rpartition("=")
     if not equals or model.has_item(entry):
         return {"item": entry}
@@ -157,11 +159,11 @@ def explain(model: ModelPath, user: User, item: Item, k: Length = 10, path: Outp
     if not fitted.has_user(user):
         say(f"Unknown users get popular items: {user!r}")
     parts = fitted.explain(user, item, k=k)
-    output([_folded(parts) if is_terminal(path) else parts], path)
+    output([_abridged(parts) if is_terminal(path) else parts], path)
     say(f"The parts sum to a score of {parts['contribution'].sum():.4g}")
 
 
-def _folded(parts: "pl.DataFrame") -> "pl.DataFrame":
+def _abridged(parts: "pl.DataFrame") -> "pl.DataFrame":
     """The largest parts and the remarks on categories, then one row for all the rest."""
     import polars as pl
 
