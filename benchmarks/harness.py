@@ -66,7 +66,7 @@ def find_cases(folders: Iterable[Path], usual: Sequence[str]) -> list[Case]:
 
 
 def warm_up(*methods: str) -> None:
-    """Compile or load the kernels, so that no clock counts it."""
+    """Compile or load the kernels, so that no timing includes it."""
     events, items = generate(users=300, items=200, events=6000)
     for data in (qw.read(events, items), qw.read(events.select("user", "item"))):
         for method in methods:
@@ -85,8 +85,8 @@ def timed(job: Callable[[], Any]) -> Timed:
     return Timed(time.perf_counter() - wall, time.process_time() - cpu, result)
 
 
-def race(jobs: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, Timed]:
-    """Each job's quickest run. Jobs take turns, so a busy spell hits them alike."""
+def best_times(jobs: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, Timed]:
+    """Each job's quickest run. Jobs are interleaved, so background load affects them alike."""
     best: dict[str, Timed] = {}
     for _ in range(rounds):
         for name, job in jobs.items():
@@ -103,7 +103,7 @@ class Memory(NamedTuple):
 
 
 @contextmanager
-def watching(pid: int | None = None) -> Iterator[list[Memory]]:
+def sampling_memory(pid: int | None = None) -> Iterator[list[Memory]]:
     """A process's memory, or this one's, every 10 ms while the block runs."""
     process, samples, done = psutil.Process(pid), [], threading.Event()
 
@@ -136,7 +136,7 @@ def start_command(*arguments: object) -> subprocess.Popen:
 def run_command(*arguments: object) -> tuple[float, list[Memory]]:
     """The seconds that a whole `quadwalk` process takes, and its memory along the way."""
     started = time.perf_counter()
-    with start_command(*arguments) as process, watching(process.pid) as samples:
+    with start_command(*arguments) as process, sampling_memory(process.pid) as samples:
         notes = process.communicate()[1]
         seconds = time.perf_counter() - started
     if process.returncode:

@@ -28,9 +28,9 @@ from harness import (
 from quadwalk.generated import generate_events, generate_items
 from quadwalk.io import write
 
-EVENTS_A_USER, EVENTS_AN_ITEM = 50, 500
+EVENTS_PER_USER, EVENTS_PER_ITEM = 50, 500
 K = 10
-PATIENCE = 60  # seconds after Ctrl-C
+STOP_TIMEOUT = 60  # seconds after Ctrl-C
 
 
 def prepare(folder: Path, users: int, items: int, events: int) -> tuple[Path, Path]:
@@ -65,11 +65,11 @@ def interrupt(label: str, command: Sequence[object], output: Path, after: float)
         writing, pressed = any(folder.iterdir()), time.perf_counter()
         process.send_signal(signal.SIGINT)
         try:
-            process.communicate(timeout=PATIENCE)
+            process.communicate(timeout=STOP_TIMEOUT)
             stopped = duration(time.perf_counter() - pressed)
         except subprocess.TimeoutExpired:
             process.kill()
-            stopped = f"over {PATIENCE} s"
+            stopped = f"over {STOP_TIMEOUT} s"
         left = ", ".join(path.name for path in folder.iterdir()) or "none"
         row(label, duration(after), "yes" if writing else "no", stopped, process.wait(), left)
 
@@ -89,7 +89,7 @@ def main() -> None:
     )
     options = parser.parse_args()
     events, folder = options.events, options.folder
-    users, items = events // EVENTS_A_USER, events // EVENTS_AN_ITEM
+    users, items = events // EVENTS_PER_USER, events // EVENTS_PER_ITEM
     events_file, items_file = prepare(folder, users, items, events)
     if options.generate_only:
         return

@@ -17,12 +17,12 @@ from harness import (
     CASES_HELP,
     Case,
     Timed,
+    best_times,
     describe_machine,
     duration,
     find_cases,
     heading,
     note,
-    race,
     row,
     timed,
     warm_up,
@@ -85,7 +85,7 @@ def compare_rp3beta(case: Case, rounds: int) -> None:
     def pair(ours: Callable, theirs: Callable) -> tuple[Timed, Timed]:
         theirs = partial(theirs, verbose=False, num_threads=thread_count())
         variants = {f"blocks of {size}": partial(theirs, block_size=size) for size in BLOCK_SIZES}
-        own, *others = race({"quadwalk": ours, **variants}, rounds).values()
+        own, *others = best_times({"quadwalk": ours, **variants}, rounds).values()
         return own, min(others, key=lambda run: run.wall)
 
     data, matrix, walk = case.train, as_matrix(case.train), {"alpha": ALPHA, "beta": BETA}
@@ -132,9 +132,9 @@ def compare_ratings(case: Case, rounds: int) -> None:
         method = surprise.KNNWithMeans(sim_options={"user_based": user_based}, verbose=False)
         return [prediction.est for prediction in method.fit(trainset).test(testset)]
 
-    ours = race({"`cwqg`": lambda: qw.fit(data, "cwqg").predict(pairs)["rating"]}, rounds)
+    ours = best_times({"`cwqg`": lambda: qw.fit(data, "cwqg").predict(pairs)["rating"]}, rounds)
     kinds = {"KNNWithMeans, by user": True, "KNNWithMeans, by item": False}
-    theirs = race({name: partial(knn, by_user) for name, by_user in kinds.items()}, rounds)
+    theirs = best_times({name: partial(knn, by_user) for name, by_user in kinds.items()}, rounds)
     for library, runs in (("quadwalk", ours), ("scikit-surprise", theirs)):
         for method, run in runs.items():
             error = np.abs(np.asarray(run.result) - test["rating"].to_numpy()).mean()

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from harness import CASES_HELP, Case, duration, find_cases, heading, note, race, row, warm_up
+from harness import CASES_HELP, Case, best_times, duration, find_cases, heading, note, row, warm_up
 
 import quadwalk as qw
 from quadwalk.evaluation import Split, measure
@@ -19,7 +19,7 @@ from quadwalk.methods import find_method
 from quadwalk.methods.quad.routes import ROUTES
 
 K = 10
-DIAL = [0, 0.1, 0.17, 0.3, 0.5, 1]
+CALIBRATION_WEIGHTS = [0, 0.1, 0.17, 0.3, 0.5, 1]
 ORDINARY_EVENTS = 20
 
 
@@ -33,7 +33,7 @@ def lists_of(case: Case, model: qw.Model, **rules) -> pl.DataFrame:
 
 def ndcgs(case: Case, lists: pl.DataFrame) -> np.ndarray:
     """Each scored user's NDCG."""
-    return measure(case.split, lists, K).ratios["ndcg"].above
+    return measure(case.split, lists, K).ratios["ndcg"].numerator
 
 
 def routes(cases: Sequence[Case]) -> None:
@@ -98,7 +98,7 @@ def hide_a_tenth(case: Case) -> dict[str, str]:
 
     whole, model = fit(case), fit(case, left)
     lists, restricted = lists_of(case, model), model.recommend(split.user_ids, K, only=eventless)
-    seen = split.catalogue.excluded(split.histories).lengths[split.wanted["row"]]
+    seen = split.catalogue.excluded(split.histories).lengths[split.relevant["row"]]
     before, barred, after, rest = (
         ndcgs(case, table).mean()
         for table in (
@@ -133,14 +133,14 @@ def calibration(cases: Sequence[Case]) -> None:
     heading("Case", "`calibration`", f"NDCG@{K}", "Change", f"Miscalibration@{K}", "Change")
     for case in cases:
         model, plain = fit(case), None
-        for pull in DIAL:
-            values = measure(case.split, lists_of(case, model, calibration=pull), K).values
+        for weight in CALIBRATION_WEIGHTS:
+            values = measure(case.split, lists_of(case, model, calibration=weight), K).values
             plain = plain or values
             ndcg, gap = (
                 (f"{values[name]:.4f}", f"{values[name] / plain[name] - 1:+.1%}")
                 for name in ("ndcg", "miscalibration")
             )
-            row(case.name, pull, *ndcg, *gap)
+            row(case.name, weight, *ndcg, *gap)
 
 
 def bot(cases: Sequence[Case], rounds: int = 2) -> None:
@@ -156,7 +156,9 @@ def bot(cases: Sequence[Case], rounds: int = 2) -> None:
             "A bot with half the items": with_user(case.train, items.gather_every(2)),
             f"A bot with all {len(items):,} items": with_user(case.train, items),
         }
-        fits = race({name: partial(fit, case, data) for name, data in versions.items()}, rounds)
+        fits = best_times(
+            {name: partial(fit, case, data) for name, data in versions.items()}, rounds
+        )
         lists = {name: run.result.recommend(case.train.users, K) for name, run in fits.items()}
         for name, run in fits.items():
             new = lists[name].join(lists["Nobody"], ["user", "item"], "anti")

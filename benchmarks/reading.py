@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import polars as pl
-from harness import MEGABYTE, duration, heading, race, row
+from harness import MEGABYTE, best_times, duration, heading, row
 
 import quadwalk as qw
 from quadwalk.generated import generate_events
@@ -21,7 +21,7 @@ def compare(label: str, path: Path, rounds: int) -> None:
         "read": lambda: len(qw.read(path).codes),
         "graph": lambda: Graph.of(qw.read(path)).links.height,
     }
-    bare, *ours = race(jobs, rounds).values()
+    bare, *ours = best_times(jobs, rounds).values()
     cells = (
         f"{duration(run.wall)} ({run.wall / bare.wall:.1f} times; CPU {run.cpu / bare.cpu:.1f})"
         for run in ours

@@ -29,7 +29,7 @@ CLUSTER = runpy.run_path(str(Path(__file__).parents[1] / "tests" / "spark" / "cl
 
 
 def split(events):
-    """The past, and the hidden event of each user who has several."""
+    """The training events, and the held-out event of each user who has several."""
     events = events.cast({"user": str, "item": str}).sample(fraction=1, shuffle=True, seed=0)
     if "time" in events.columns:
         events = events.sort("time", maintain_order=True)
@@ -37,17 +37,17 @@ def split(events):
     return events.filter(~hidden), events.filter(hidden)
 
 
-def ndcg(lists, future):
-    hits = lists.join(future, on=["user", "item"])
-    return (1 / np.log2(hits["rank"] + 1)).sum() / len(future)
+def ndcg(lists, test):
+    hits = lists.join(test, on=["user", "item"])
+    return (1 / np.log2(hits["rank"] + 1)).sum() / len(test)
 
 
 @contextmanager
-def watched(row):
+def measuring(row):
     """Add to `row` the CPU time of this process and its descendants, and their peak memory."""
     me, last, peaks, done = psutil.Process(), {}, Counter(), threading.Event()
 
-    def look():
+    def sample():
         for process in [me, *me.children(recursive=True)]:
             with suppress(psutil.Error):
                 last[process.pid] = sum(process.cpu_times()[:2])
@@ -56,9 +56,9 @@ def watched(row):
 
     def watch():
         while not done.wait(0.25):
-            look()
+            sample()
 
-    look()
+    sample()
     first, start, watcher = dict(last), time.perf_counter(), threading.Thread(target=watch)
     watcher.start()
     try:
@@ -66,7 +66,7 @@ def watched(row):
     finally:
         done.set()
         watcher.join()
-    look()
+    sample()
     row["wall s"] = round(time.perf_counter() - start, 1)
     row["CPU s"] = round(sum(last.values()) - sum(first.values()), 1)
     row |= {f"{kind} MB": peak >> 20 for kind, peak in peaks.items()}
@@ -85,7 +85,7 @@ def shuffled_bytes(folder):
     return written
 
 
-def on_spark(folder, items, future, methods, sizes):
+def on_spark(folder, items, test, methods, sizes):
     (logs := folder / "logs").mkdir()
     logging = {"enabled": "true", "dir": logs, "compress": "false", "rolling.enabled": "false"}
     settings = {f"spark.eventLog.{name}": value for name, value in logging.items()}
@@ -94,32 +94,32 @@ def on_spark(folder, items, future, methods, sizes):
         CLUSTER["standalone"](folder, memory="2g", java_options="", **settings) as url,
         CLUSTER["session"](url) as spark,
     ):
-        events = spark.read.parquet(str(folder / "past.parquet"))
+        events = spark.read.parquet(str(folder / "train.parquet"))
         few = events.limit(50_000)
         qs.recommend(qs.fit(few, items, "rp3beta"), few).collect()  # start the executors' Pythons
         for method, chosen in methods.items():
             fitting, listing = {"job": f"{method} fit"}, {"job": f"{method} lists"}
             spark.sparkContext.setJobGroup(fitting["job"], "")
-            with watched(fitting):
+            with measuring(fitting):
                 model = qs.fit(events, items, method, **sizes, **chosen)
             spark.sparkContext.setJobGroup(listing["job"], "")
-            with watched(listing):
+            with measuring(listing):
                 qs.recommend(model, events).write.parquet(str(folder / method))
-            listing["NDCG@10"] = ndcg(pl.read_parquet(folder / method / "*.parquet"), future)
+            listing["NDCG@10"] = ndcg(pl.read_parquet(folder / method / "*.parquet"), test)
             rows += [fitting, listing]
     written = shuffled_bytes(logs)
     return [row | {"on": "Spark", "shuffled": written[row["job"]]} for row in rows]
 
 
-def on_one_machine(folder, items, future, methods):
+def on_one_machine(folder, items, test, methods):
     rows = []
     for method, chosen in methods.items():
         fitting, listing = {"job": f"{method} fit"}, {"job": f"{method} lists"}
-        with watched(fitting):
-            model = qw.fit(qw.read(folder / "past.parquet", items), method, **chosen)
-        with watched(listing):
+        with measuring(fitting):
+            model = qw.fit(qw.read(folder / "train.parquet", items), method, **chosen)
+        with measuring(listing):
             lists = model.recommend()
-        rows += [fitting, listing | {"NDCG@10": ndcg(lists, future)}]
+        rows += [fitting, listing | {"NDCG@10": ndcg(lists, test)}]
     return [row | {"on": "one machine"} for row in rows]
 
 
@@ -136,15 +136,15 @@ def main():
         events, items = data.events, data.items
     else:
         events, items = generate(given.events // 50, given.events // 200, given.events)
-    past, future = split(events)
-    count, holdout = len(past), {"holdout": "last" if "time" in past.columns else "random"}
+    train, test = split(events)
+    count, holdout = len(train), {"holdout": "last" if "time" in train.columns else "random"}
     methods = {name: holdout if name == "quad" else {} for name in given.methods.split(",")}
     sizes = {"sample_events": given.sample_events, "shard_events": given.shard_events}
     with tempfile.TemporaryDirectory() as name:
-        past.write_parquet((folder := Path(name)) / "past.parquet")
-        del events, past
-        rows = on_spark(folder, items, future, methods, sizes)
-        rows += on_one_machine(folder, items, future, methods)
+        train.write_parquet((folder := Path(name)) / "train.parquet")
+        del events, train
+        rows = on_spark(folder, items, test, methods, sizes)
+        rows += on_one_machine(folder, items, test, methods)
 
     table = pl.DataFrame(rows).select(
         "on",
@@ -152,7 +152,7 @@ def main():
         (pl.col("CPU s") * 1e6 / count).round(1).alias("CPU us/event"),
         (pl.col("shuffled") / count).round(1).alias("shuffle B/event"),
     )
-    print(f"{count:,} events, {len(future):,} users scored, {len(items):,} items")
+    print(f"{count:,} events, {len(test):,} users scored, {len(items):,} items")
     with pl.Config(tbl_cols=-1, tbl_rows=-1, tbl_width_chars=160, tbl_hide_column_data_types=True):
         print(table.sort("job", maintain_order=True))
 

@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 
 import quadwalk as qw
 from quadwalk.cli import run
-from quadwalk.evaluation import compare, trials
+from quadwalk.evaluation import compare, configs
 from quadwalk.generated import generate
 from quadwalk.methods import DEFAULT_METHOD, METHODS
 
@@ -22,7 +22,7 @@ def fits(monkeypatch):
         made.append((data, method, settings))
         return qw.fit(data, method, **settings)
 
-    monkeypatch.setattr(trials, "fit", fit)
+    monkeypatch.setattr(configs, "fit", fit)
     return made
 
 
@@ -50,7 +50,7 @@ def test_popular_is_always_there_once(films):
 
 
 def test_no_hidden_event_reaches_a_fit(films, fits):
-    hidden = compare(films, "rp3beta", split="random").first.test
+    hidden = compare(films, "rp3beta", split="random").first_split.test
     assert len(fits) == 2
     assert all(data.events.join(hidden, on=["user", "item"]).is_empty() for data, *_ in fits)
 
@@ -98,9 +98,9 @@ def test_a_setting_goes_to_the_methods_that_have_it(films):
 
 
 def test_calibration_lowers_miscalibration_and_leaves_the_baseline_plain(films):
-    plain, pulled = (qw.evaluate(films, "rp3beta", calibration=pull) for pull in (0, 0.9))
-    assert pulled["miscalibration"][0] < plain["miscalibration"][0] / 2
-    assert pulled["miscalibration"][1] == plain["miscalibration"][1]
+    plain, calibrated = (qw.evaluate(films, "rp3beta", calibration=weight) for weight in (0, 0.9))
+    assert calibrated["miscalibration"][0] < plain["miscalibration"][0] / 2
+    assert calibrated["miscalibration"][1] == plain["miscalibration"][1]
 
 
 def test_repeats_are_scored_when_asked(make_data):
@@ -136,7 +136,7 @@ def test_a_list_may_be_longer_than_the_catalogue(films):
         ({"report": "nowhere/report.html"}, "no folder"),
     ],
 )
-def test_faults_are_named_before_any_fit(films, fits, options, message):
+def test_errors_are_named_before_any_fit(films, fits, options, message):
     with pytest.raises(qw.QuadwalkError, match=message):
         qw.evaluate(films, **options)
     assert not fits

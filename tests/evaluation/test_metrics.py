@@ -53,7 +53,7 @@ def test_measure(split, name, expected):
 
 
 def test_a_perfect_list_is_as_long_as_the_hidden_items_allow(split):
-    ndcg = measure(split, lists(u1="cfd", u2="bcd"), 5).ratios["ndcg"].above
+    ndcg = measure(split, lists(u1="cfd", u2="bcd"), 5).ratios["ndcg"].numerator
     assert ndcg == pytest.approx([(1 + 1 / 2) / (1 + 1 / log2(3) + 1 / 2), 1])
 
 
@@ -68,9 +68,11 @@ def test_what_the_data_cannot_give_is_left_out(make_data):
     assert not {"miscalibration", "mae"} & measure(split, lists(u1="b"), 1).values.keys()
 
 
-def scores(name, above, below=None):
-    ratio = Ratio(np.array(above, float), np.ones(len(above)) if below is None else below)
-    return Scores(np.arange(len(above)), {name: ratio}, 1.0)
+def scores(name, numerator, denominator=None):
+    ratio = Ratio(
+        np.array(numerator, float), np.ones(len(numerator)) if denominator is None else denominator
+    )
+    return Scores(np.arange(len(numerator)), {name: ratio}, 1.0)
 
 
 def test_a_mean_gets_students_interval():
@@ -103,8 +105,8 @@ def test_a_gain_compares_each_user_with_themselves():
 def test_intervals_hold_the_truth_about_95_times_in_100(name, truth):
     rng, held = np.random.default_rng(0), 0
     for _ in range(500):
-        wanted = rng.geometric(0.2, 200)
-        hits = rng.binomial(wanted, rng.beta(1, 9, 200))
-        _, low, high = interval([scores(name, hits, wanted)], name)
+        relevant = rng.geometric(0.2, 200)
+        hits = rng.binomial(relevant, rng.beta(1, 9, 200))
+        _, low, high = interval([scores(name, hits, relevant)], name)
         held += low <= truth <= high
     assert 460 <= held <= 490

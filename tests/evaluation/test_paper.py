@@ -11,10 +11,10 @@ import pytest
 
 from quadwalk import QuadwalkError
 from quadwalk.cli import run
-from quadwalk.evaluation import trials
+from quadwalk.evaluation import configs
 from quadwalk.evaluation.paper import movielens
 from quadwalk.evaluation.paper.claims import judge, verdict
-from quadwalk.evaluation.paper.experiment import FIGURES, MEASURES, PAPER_METHODS, paper_trial
+from quadwalk.evaluation.paper.experiment import FIGURES, MEASURES, PAPER_METHODS, paper_config
 from quadwalk.generated import generate
 
 # From a separate dense reading of the paper: precision, recall and coverage at 20, then at 100.
@@ -35,11 +35,11 @@ def folds(shared_data):
 
 @pytest.mark.parametrize("method, order", REFERENCE)
 def test_the_reference_table_is_matched(folds, method, order):
-    lengths = [paper_trial(method, folds[0].catalogue.size, order=order, k=k) for k in (20, 100)]
+    lengths = [paper_config(method, folds[0].catalogue.size, order=order, k=k) for k in (20, 100)]
     found = pl.DataFrame(
-        {"k": trial.request.k, **scores.values}
+        {"k": config.ranking.k, **scores.values}
         for fold in folds
-        for trial, scores, _ in trials.run(lengths, fold)
+        for config, scores, _ in configs.run(lengths, fold)
     )
     means = found.group_by("k").mean().sort("k")
     figures = sum(means.select("precision", "recall", "coverage").rows(), ())
@@ -52,7 +52,7 @@ def test_the_reference_table_is_matched(folds, method, order):
 
 
 def test_quad_tunes_itself_at_random_as_the_folds_are_random():
-    assert paper_trial("quad", 1682).settings.holdout == "random"
+    assert paper_config("quad", 1682).settings.holdout == "random"
 
 
 def test_the_folds_are_the_published_ones(folds, shared_data):

@@ -65,7 +65,7 @@ def test_breakdowns_add_up_to_the_whole(films):
 def test_examples_mark_exactly_the_hidden_items(films):
     comparison = compare(films, "rp3beta")
     for example in breakdowns.examples(comparison):
-        hidden = set(comparison.first.test.filter(user=example["user"])["item"])
+        hidden = set(comparison.first_split.test.filter(user=example["user"])["item"])
         listed = example["columns"]["rp3beta"]
         assert [entry["hit"] for entry in listed] == [entry["item"] in hidden for entry in listed]
 

@@ -10,7 +10,7 @@ from quadwalk.evaluation import Holdout, Split
 SHOP = ["time", "type", "quantity"]
 
 
-def cut(data, repeats=False, **options):
+def make_splits(data, repeats=False, **options):
     return [split for _, split in Holdout.parse(options).splits(data, repeats=repeats)]
 
 
@@ -21,31 +21,31 @@ def pairs(table):
 def test_the_default_is_by_date_where_times_differ(films):
     timeless = replace(films, codes=films.codes.drop("time"))
     one_moment = replace(films, codes=films.codes.with_columns(time=5.0))
-    chosen = [Holdout().settled(data).split for data in (films, timeless, one_moment)]
+    chosen = [Holdout().resolved(data).split for data in (films, timeless, one_moment)]
     assert chosen == ["date", "random", "random"]
 
 
 def test_a_date_split_trains_on_the_past_alone(films):
-    (split,) = cut(films, share=0.25)
+    (split,) = make_splits(films, share=0.25)
     hidden = films.events.join(split.test, on=["user", "item"])
     assert split.train.codes["time"].max() < hidden["time"].min()
     assert len(split.train.codes) == 2250
 
 
 def test_equal_times_stay_on_one_side_and_undated_events_are_oldest(make_data):
-    (split,) = cut(make_data("1 a 1;2 b 1;3 c -;1 b 2;1 c 2;2 a 2;2 c 2", ["time"]))
+    (split,) = make_splits(make_data("1 a 1;2 b 1;3 c -;1 b 2;1 c 2;2 a 2;2 c 2", ["time"]))
     assert pairs(split.train.events) == ["1a", "2b", "3c"]
 
 
 def test_since_hides_from_the_start_of_a_day(make_data):
     data = make_data("1 a 1704067199;2 b 1704067199;1 b 1704067200", ["time"])
-    assert pairs(cut(data, since="2024-01-01")[0].test) == ["1b"]
+    assert pairs(make_splits(data, since="2024-01-01")[0].test) == ["1b"]
 
 
 def test_cold_users_cold_items_and_repeats_are_counted(make_data):
     train, test = make_data("1 a;2 b;2 c"), make_data("1 a;1 b;1 new;2 new;8 a;8 b;9 newer")
     split = Split.of(train, test)
-    assert (pairs(split.test), split.aside) == (["1b"], (2, 2, 1))
+    assert (pairs(split.test), split.unscored) == (["1b"], (2, 2, 1))
     assert pairs(Split.of(train, test, repeats=True).test) == ["1a", "1b"]
     assert pairs(Split.of(train, test, new_items=True).test) == ["1b", "1new", "2new"]
 
@@ -70,12 +70,12 @@ def test_views_and_refunded_purchases_are_not_hits(make_data):
 
 def test_views_are_hits_where_nothing_is_ever_bought(make_data):
     data = make_data("1 a 1 view;2 b 1 view;1 b 2 view", ["time", "type"])
-    assert pairs(cut(data)[0].test) == pairs(cut(data, last=1)[0].test) == ["1b"]
+    assert pairs(make_splits(data)[0].test) == pairs(make_splits(data, last=1)[0].test) == ["1b"]
 
 
 def test_a_user_whose_purchases_were_all_refunded_is_cold(make_data):
     train = make_data("1 a 1;1 a -1;2 a 1;3 b 1", ["quantity"])
-    assert Split.of(train, make_data("1 b;2 b")).aside.cold_users == 1
+    assert Split.of(train, make_data("1 b;2 b")).unscored.cold_users == 1
 
 
 def test_the_latest_hidden_rating_is_the_one_to_predict(make_data):
@@ -85,8 +85,8 @@ def test_the_latest_hidden_rating_is_the_one_to_predict(make_data):
 
 def test_last_hides_whole_baskets_and_leaves_everyone_something(make_data):
     data = make_data("1 a 1;1 b 2;1 c 2;2 b 7;2 c 7;3 a 1;3 b 3;3 c 4", ["time"])
-    assert pairs(cut(data, last=1)[0].test) == ["1b", "1c", "3c"]
-    assert pairs(cut(data, last=2)[0].test) == ["1b", "1c", "3b", "3c"]
+    assert pairs(make_splits(data, last=1)[0].test) == ["1b", "1c", "3c"]
+    assert pairs(make_splits(data, last=2)[0].test) == ["1b", "1c", "3b", "3c"]
 
 
 def test_last_hides_what_leads_up_to_a_purchase_and_what_follows_it(make_data):
@@ -95,19 +95,19 @@ def test_last_hides_what_leads_up_to_a_purchase_and_what_follows_it(make_data):
         "1 c 7 purchase 1;1 c 8 purchase -1;2 b 9 purchase 1",
         SHOP,
     )
-    (split,) = cut(data, last=1)
+    (split,) = make_splits(data, last=1)
     assert (pairs(split.train.events), pairs(split.test)) == (["1a", "1d", "2b"], ["1b"])
 
 
 def test_last_means_the_last_new_item_unless_repeats_count(make_data):
     data = make_data("1 a 1;1 b 2;1 a 3;2 b 1", ["time"])
-    assert pairs(cut(data, last=1)[0].test) == ["1b"]
-    assert pairs(cut(data, repeats=True, last=1)[0].test) == ["1a"]
+    assert pairs(make_splits(data, last=1)[0].test) == ["1b"]
+    assert pairs(make_splits(data, repeats=True, last=1)[0].test) == ["1a"]
 
 
 def test_folds_hide_each_pair_once_with_all_its_events(films):
     again = films.codes.with_columns(pl.col("time") + 1)
-    folds = cut(replace(films, codes=pl.concat([films.codes, again])), folds=3)
+    folds = make_splits(replace(films, codes=pl.concat([films.codes, again])), folds=3)
     hidden = [films.codes.join(f.train.codes, on=["user", "item"], how="anti") for f in folds]
     assert [len(fold.train.codes) for fold in folds] == [4000] * 3
     assert_frame_equal(pl.concat(hidden), films.codes, check_row_order=False)
@@ -116,11 +116,13 @@ def test_folds_hide_each_pair_once_with_all_its_events(films):
 @pytest.mark.parametrize("split", ["date", "last", "random", "folds"])
 def test_row_order_changes_nothing(films, split):
     shuffled = replace(films, codes=films.codes.sample(fraction=1, shuffle=True, seed=0))
-    assert_frame_equal(cut(films, split=split)[0].test, cut(shuffled, split=split)[0].test)
+    assert_frame_equal(
+        make_splits(films, split=split)[0].test, make_splits(shuffled, split=split)[0].test
+    )
 
 
 def test_the_seed_changes_a_random_split(films):
-    first, second = (cut(films, split="random", seed=seed)[0].test for seed in (0, 1))
+    first, second = (make_splits(films, split="random", seed=seed)[0].test for seed in (0, 1))
     assert pairs(first) != pairs(second)
 
 
@@ -141,13 +143,13 @@ def test_the_seed_changes_a_random_split(films):
 )
 def test_bad_options_are_named(films, options, message):
     with pytest.raises(QuadwalkError, match=message):
-        cut(films, **options)
+        make_splits(films, **options)
 
 
 def test_splits_that_cannot_work_say_why(make_data):
     with pytest.raises(QuadwalkError, match="needs events at different times"):
-        cut(make_data("1 a;1 b"), split="date")
+        make_splits(make_data("1 a;1 b"), split="date")
     with pytest.raises(QuadwalkError, match="no training events"):
-        cut(make_data("1 a 1;2 a 2", ["time"]))
+        make_splits(make_data("1 a 1;2 a 2", ["time"]))
     with pytest.raises(QuadwalkError, match="try --repeats"):
-        cut(make_data("1 a 1;1 a 2", ["time"]))
+        make_splits(make_data("1 a 1;1 a 2", ["time"]))

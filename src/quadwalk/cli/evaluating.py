@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from quadwalk.evaluation import Comparison
 
 
-def _hiding(metavar: str, text: str, default: str | bool = False) -> Any:
+def _split_option(metavar: str, text: str, default: str | bool = False) -> Any:
     return Option(metavar=metavar, help=text, show_default=default, rich_help_panel="What to hide")
 
 
@@ -35,7 +35,7 @@ def evaluate(
         Option(metavar="NAME=A,B", help="Try several values of a setting, of calibration or of k."),
     ] = None,
     calibration: Annotated[
-        float, Option(metavar="0..1", help="Pull each list's category mix toward its user's.")
+        float, Option(metavar="0..1", help="Move each list's category mix toward its user's.")
     ] = 0.0,
     repeats: Repeats = False,
     new_items: Annotated[
@@ -43,16 +43,21 @@ def evaluate(
         Option("--new-items", metavar="", help="Also list and score items with no past events."),
     ] = False,
     split: Annotated[
-        str | None, _hiding("KIND", "date, last, random or folds.", "date, given times; or random")
+        str | None,
+        _split_option("KIND", "date, last, random or folds.", "date, given times; or random"),
     ] = None,
     share: Annotated[
-        float | None, _hiding("0..1", "How much, by date or at random.", "0.2")
+        float | None, _split_option("0..1", "How much, by date or at random.", "0.2")
     ] = None,
-    since: Annotated[str | None, _hiding("YYYY-MM-DD", "The events from this date on.")] = None,
-    last: Annotated[int | None, _hiding("N", "Each user's last N items.", "1")] = None,
-    folds: Annotated[int | None, _hiding("N", "Each of N random folds in turn.", "5")] = None,
-    test: Annotated[str | None, _hiding("FILE", "Fit on all EVENTS and score on these.")] = None,
-    seed: Annotated[int | None, _hiding("N", "Another random choice.", "0")] = None,
+    since: Annotated[
+        str | None, _split_option("YYYY-MM-DD", "The events from this date on.")
+    ] = None,
+    last: Annotated[int | None, _split_option("N", "Each user's last N items.", "1")] = None,
+    folds: Annotated[int | None, _split_option("N", "Each of N random folds in turn.", "5")] = None,
+    test: Annotated[
+        str | None, _split_option("FILE", "Fit on all EVENTS and score on these.")
+    ] = None,
+    seed: Annotated[int | None, _split_option("N", "Another random choice.", "0")] = None,
     report: Annotated[
         Path | None, Option(metavar="FILE.html", help="Also write a page of tables and plots.")
     ] = None,
@@ -67,7 +72,7 @@ def evaluate(
       quadwalk evaluate ml-100k --methods cwqg --folds 5 -k 20 --sweep blend=0,0.5,1
       quadwalk evaluate train.csv --test test.csv -o scores.csv
     """
-    from quadwalk.evaluation.evaluating import reported
+    from quadwalk.evaluation.evaluating import compare_and_report
 
     if path and any(
         given and Path(given).resolve() == path.resolve() for given in (events, items, test)
@@ -75,7 +80,7 @@ def evaluate(
         raise QuadwalkError(f"{path}: the scores would overwrite an input; choose another name")
 
     def compared() -> "Comparison":
-        return reported(
+        return compare_and_report(
             qw.read(events, items, **read_options),
             options.split(methods),
             report,

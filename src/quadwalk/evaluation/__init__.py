@@ -1,4 +1,4 @@
-"""Proof that lists are good: hide some events, fit on the rest, and see what is found."""
+"""Offline evaluation: hold out some events, fit on the rest, and score the lists."""
 
 from quadwalk.evaluation.comparison import Comparison, compare
 from quadwalk.evaluation.evaluating import evaluate

@@ -1,4 +1,4 @@
-"""Running methods side by side on the same splits, and the table of what came out."""
+"""Runs methods on the same splits and tabulates their metrics."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,11 +10,11 @@ import polars as pl
 
 from quadwalk.data import Data
 from quadwalk.errors import QuadwalkError
+from quadwalk.evaluation.configs import BASELINE, MethodConfig, plan, run
 from quadwalk.evaluation.holdouts import Holdout
 from quadwalk.evaluation.intervals import Interval, gain, interval
 from quadwalk.evaluation.metrics import METRICS, Scores, mark_hits
-from quadwalk.evaluation.splits import SetAside, Split
-from quadwalk.evaluation.trials import BASELINE, Trial, plan, run
+from quadwalk.evaluation.splits import Split, Unscored
 from quadwalk.io import read_events
 from quadwalk.io.table import counted
 from quadwalk.methods import DEFAULT_METHOD, find_method
@@ -30,10 +30,12 @@ _SECTIONS = {
 @dataclass(frozen=True)
 class Comparison:
     hidden: str  # what the splits hid, in words
-    scores: dict[Trial, list[Scores]]  # one for each split
-    aside: SetAside  # summed over the splits
-    first: Split
-    lists: dict[Trial, pl.DataFrame] = field(repr=False)  # of each method's best trial on `first`
+    scores: dict[MethodConfig, list[Scores]]  # one for each split
+    unscored: Unscored  # summed over the splits
+    first_split: Split
+    lists: dict[MethodConfig, pl.DataFrame] = field(
+        repr=False
+    )  # each method's best, on `first_split`
 
     @property
     def folds(self) -> int:
@@ -45,12 +47,12 @@ class Comparison:
         return len(np.unique(np.concatenate([scores.users for scores in folds])))
 
     @cached_property
-    def intervals(self) -> dict[Trial, dict[str, Interval]]:
-        """Each trial's measures, and as `gain` its NDCG less the baseline's."""
+    def intervals(self) -> dict[MethodConfig, dict[str, Interval]]:
+        """Each config's metrics, and as `gain` its NDCG less the baseline's."""
         return {
-            trial: {name: found for name in METRICS if (found := interval(folds, name))}
-            | {"gain": gain(folds, self.scores[trial.baseline], "ndcg")}
-            for trial, folds in self.scores.items()
+            config: {name: found for name in METRICS if (found := interval(folds, name))}
+            | {"gain": gain(folds, self.scores[config.baseline], "ndcg")}
+            for config, folds in self.scores.items()
         }
 
     @property
@@ -59,7 +61,7 @@ class Comparison:
 
     @property
     def summary(self) -> str:
-        cold_users, cold_items, repeated = self.aside
+        cold_users, cold_items, repeated = self.unscored
         summed = ", summed over the folds" if self.folds > 1 else ""
         text = (
             f"Hid {self.hidden} and scored {counted(self.users, 'user')}, with 95% intervals. "
@@ -71,11 +73,11 @@ class Comparison:
         return text
 
     def table(self) -> pl.DataFrame:
-        """A row for each trial: its settings, its measures, their intervals, and the counts."""
-        shown = dict.fromkeys([*(name for trial in self.scores for name in trial.shown), "k"])
+        """A row for each config: its settings, its metrics, their intervals, and the counts."""
+        shown = dict.fromkeys([*(name for config in self.scores for name in config.shown), "k"])
         names = [*self.measured, "gain"]
-        columns: dict[str, list[Any]] = {"method": [trial.method for trial in self.scores]}
-        columns |= {name: [trial.options.get(name) for trial in self.scores] for name in shown}
+        columns: dict[str, list[Any]] = {"method": [config.method for config in self.scores]}
+        columns |= {name: [config.options.get(name) for config in self.scores] for name in shown}
         cells = [(name, name, "value") for name in names] + [
             (f"{name}_{end}", name, end)
             for name in names
@@ -88,10 +90,10 @@ class Comparison:
         }
         return pl.DataFrame(
             columns | figures, schema_overrides=dict.fromkeys(figures, pl.Float64)
-        ).with_columns(users=self.users, **self.aside._asdict())
+        ).with_columns(users=self.users, **self.unscored._asdict())
 
     def readable(self, ranged: Sequence[str] = ("ndcg",)) -> dict[str, pl.DataFrame]:
-        """The table as text under headings, with intervals on the `ranged` measures."""
+        """The table as text under headings, with intervals on the `ranged` metrics."""
 
         def text(names: list[str]) -> pl.DataFrame:
             columns = {
@@ -100,13 +102,13 @@ class Comparison:
                 ]
                 for name in names
             }
-            return pl.DataFrame({"Method": [trial.label for trial in self.scores], **columns})
+            return pl.DataFrame({"Method": [config.label for config in self.scores], **columns})
 
         verdicts = [
-            "" if trial == trial.baseline else _verdict(row["gain"])
-            for trial, row in self.intervals.items()
+            "" if config == config.baseline else _verdict(row["gain"])
+            for config, row in self.intervals.items()
         ]
-        lengths = {trial.request.k for trial in self.scores}
+        lengths = {config.ranking.k for config in self.scores}
         tables = {}
         for heading, names in _SECTIONS.items():
             if measured := [name for name in names if name in self.measured]:
@@ -128,7 +130,7 @@ def compare(
     new_items: bool = False,
     **holdout: Any,
 ) -> Comparison:
-    """`evaluate`, keeping everything that was found."""
+    """Like `evaluate`, but returns the per-user scores and the lists too."""
     if not isinstance(data, Data) or data.codes.is_empty():
         raise QuadwalkError("evaluate takes what quadwalk.read returns, with some events in it")
     names = [methods] if isinstance(methods, str) else list(methods or [DEFAULT_METHOD, "cwqg"])
@@ -141,51 +143,53 @@ def compare(
                 "--repeats needs a date split, --last or --test: a random split hides all of a "
                 "user's purchases of an item together, so no repeat could be a hit"
             )
-    trials = plan(names, options, sweep or {})
+    configs = plan(names, options, sweep or {})
 
     splits = chosen.splits(data, repeats=repeats, new_items=new_items)
     hidden, first = next(splits)
-    scores, lists = _run_keeping_lists(trials, first)
-    asides = [first.aside]
+    scores, lists = _run_keeping_lists(configs, first)
+    unscored_by_fold = [first.unscored]
     for number, (_, split) in enumerate(splits, 2):
-        asides.append(split.aside)
-        for trial, found, _ in run(trials, split, f"Fold {number}"):
-            scores[trial].append(found)
-    return Comparison(hidden, scores, SetAside(*map(sum, zip(*asides, strict=True))), first, lists)
+        unscored_by_fold.append(split.unscored)
+        for config, found, _ in run(configs, split, f"Fold {number}"):
+            scores[config].append(found)
+    return Comparison(
+        hidden, scores, Unscored(*map(sum, zip(*unscored_by_fold, strict=True))), first, lists
+    )
 
 
 def _run_keeping_lists(
-    trials: list[Trial], split: Split
-) -> tuple[dict[Trial, list[Scores]], dict[Trial, pl.DataFrame]]:
-    """Every trial's scores, and the marked lists of each method's best at the first length."""
-    scores: dict[Trial, list[Scores]] = {trial: [] for trial in trials}
-    best: dict[str, tuple[float, Trial, pl.DataFrame]] = {}
-    length = trials[0].request.k
-    for trial, found, lists in run(trials, split):
-        scores[trial].append(found)
+    configs: list[MethodConfig], split: Split
+) -> tuple[dict[MethodConfig, list[Scores]], dict[MethodConfig, pl.DataFrame]]:
+    """Every config's scores, and the marked lists of each method's best at the first length."""
+    scores: dict[MethodConfig, list[Scores]] = {config: [] for config in configs}
+    best: dict[str, tuple[float, MethodConfig, pl.DataFrame]] = {}
+    length = configs[0].ranking.k
+    for config, found, lists in run(configs, split):
+        scores[config].append(found)
         ndcg = found.values["ndcg"]
-        if trial.request.k == length and ndcg > best.get(trial.method, [-1.0])[0]:
-            best[trial.method] = ndcg, trial, mark_hits(split, lists, length)
-    return scores, {trial: listed for _, trial, listed in best.values()}
+        if config.ranking.k == length and ndcg > best.get(config.method, [-1.0])[0]:
+            best[config.method] = ndcg, config, mark_hits(split, lists, length)
+    return scores, {config: listed for _, config, listed in best.values()}
 
 
 def _random_holdout(methods: Sequence[str]) -> dict[str, str]:
-    """A method that tunes itself should hide events the way that it will be tested."""
+    """A method's own validation split should be of the same kind as the test split."""
     tunes = any("holdout" in find_method(name).settings_type.model_fields for name in methods)
     return {"holdout": "random"} if tunes else {}
 
 
 def _holdout(data: Data, options: dict[str, Any]) -> Holdout:
-    if strays := options.keys() - Holdout.model_fields:
+    if unexpected := options.keys() - Holdout.model_fields:
         raise QuadwalkError(
-            f"evaluate has no option {min(strays)!r}; a method's own go in settings={{...}}"
+            f"evaluate has no option {min(unexpected)!r}; a method's own go in settings={{...}}"
         )
     given = {name: value for name, value in options.items() if value is not None}
     if "test" in given and not isinstance(given["test"], Data):
         given["test"] = Data.from_tables(
             read_events(given["test"], usual=usual_options(data.reading))
         )
-    return Holdout.parse(given).settled(data)
+    return Holdout.parse(given).resolved(data)
 
 
 def _text(found: Interval | None, ranged: bool) -> str:

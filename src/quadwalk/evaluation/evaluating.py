@@ -1,4 +1,4 @@
-"""The library's way in: compare methods, say what was done, and write the report."""
+"""The public `evaluate`: compare methods, log a summary and write the report."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -26,18 +26,18 @@ def evaluate(
 
     The table has a row for each method and swept value, with 95% intervals as `_low` and `_high`.
 
-    What is asked: `k`, `calibration`, `repeats`, `new_items`, `settings={"neighbours": 50}`,
+    Lists: `k`, `calibration`, `repeats`, `new_items`, `settings={"neighbours": 50}`,
     `sweep={"blend": [0, 0.5, 1]}`.
-    What is hidden: `split` (date, last, random or folds; by default date where there are times),
+    The split: `split` (date, last, random or folds; by default date where there are times),
     `share`, `since`, `last`, `folds`, `seed`, or the events of `test`.
     `report` names an HTML page to write.
     """
-    return reported(data, methods, report, **options).table()
+    return compare_and_report(data, methods, report, **options).table()
 
 
-def reported(data: Data, methods: Any, report: Any, **options: Any) -> Comparison:
+def compare_and_report(data: Data, methods: Any, report: Any, **options: Any) -> Comparison:
     with ExitStack() as stack:
-        if report is not None:  # whatever would stop the report stops the run before it starts
+        if report is not None:  # fail before fitting if the report cannot be written
             if Path(report).suffix.lower() not in (".html", ".htm"):
                 raise QuadwalkError(f"cannot write {report}: a report's name must end in .html")
             with needs_extra("report"):

@@ -10,14 +10,14 @@ from pydantic import Field
 
 from quadwalk.data import Data
 from quadwalk.errors import QuadwalkError
-from quadwalk.evaluation.splits import PAIR, Split, edges, has_purchases, is_purchase
+from quadwalk.evaluation.splits import PAIR, Split, has_purchases, interaction_table, is_purchase
 from quadwalk.graph import Graph
 from quadwalk.io.times import is_date
 from quadwalk.methods.base import Settings
 
 _TIME = pl.col("time").fill_null(-np.inf)  # an event with no time is the oldest
 # The splits that each option belongs to. Given with no split, an option chooses the first.
-_OWNERS = {
+_SPLITS_OF_OPTION = {
     "test": ["test"],
     "since": ["date"],
     "last": ["last"],
@@ -26,8 +26,8 @@ _OWNERS = {
 }
 
 
-class Hidden(NamedTuple):
-    marks: pl.Series  # for each event
+class HeldOutEvents(NamedTuple):
+    mask: pl.Series  # (n_events,) true where held out
     description: str
 
 
@@ -40,16 +40,16 @@ class Holdout(Settings):
     test: Any = Field(None, description="the hidden events, as Data")
     seed: int = Field(0, ge=0)
 
-    def settled(self, data: Data) -> Self:
+    def resolved(self, data: Data) -> Self:
         """The same, with `auto` replaced by the split that suits the options and the data."""
         timed = "time" in data.codes.columns and data.codes["time"].drop_nulls().n_unique() > 1
-        given = [name for name in _OWNERS if name in self.model_fields_set]
+        given = [name for name in _SPLITS_OF_OPTION if name in self.model_fields_set]
         split: str = self.split
         if split == "auto":
-            implied = [_OWNERS[name][0] for name in given if name != "share"]
+            implied = [_SPLITS_OF_OPTION[name][0] for name in given if name != "share"]
             split = implied[0] if implied else "date" if timed else "random"
         for name in given:
-            if split not in _OWNERS[name]:
+            if split not in _SPLITS_OF_OPTION[name]:
                 raise QuadwalkError(f"--{name} does not go with the {split} split")
         if {"since", "share"} <= set(given):
             raise QuadwalkError("give --since or --share, not both")
@@ -66,81 +66,83 @@ class Holdout(Settings):
     def splits(
         self, data: Data, *, repeats: bool = False, new_items: bool = False
     ) -> Iterator[tuple[str, Split]]:
-        """Each split in turn, after a few words on what it hides."""
-        kind, options = self.settled(data).split, {"repeats": repeats, "new_items": new_items}
+        """Each split in turn, with a description of what it holds out."""
+        kind, options = self.resolved(data).split, {"repeats": repeats, "new_items": new_items}
         if kind == "test":
             yield "the given test events", Split.of(data, self.test, **options)
             return
         if kind == "date":
             parts = [latest(data, self.share) if self.since is None else since(data, self.since)]
         elif kind == "last":
-            parts = [last_of_each(data, self.last, repeats)]
+            parts = [leave_last_out(data, self.last, repeats)]
         elif kind == "random":
             words = f"a random {self.share * 100:g}% of the user-item pairs"
-            parts = [Hidden(shuffled_pairs(data, self.seed) < self.share, words)]
+            parts = [HeldOutEvents(pair_quantiles(data, self.seed) < self.share, words)]
         else:
-            fold = (shuffled_pairs(data, self.seed) * self.folds).floor()
+            fold = (pair_quantiles(data, self.seed) * self.folds).floor()
             words = f"each of {self.folds} random folds of the user-item pairs in turn"
-            parts = [Hidden(fold == number, words) for number in range(self.folds)]
-        for marks, description in parts:
-            if marks.all() or not marks.any():
-                extent = "every event" if marks.any() else "no event"
+            parts = [HeldOutEvents(fold == number, words) for number in range(self.folds)]
+        for mask, description in parts:
+            if mask.all() or not mask.any():
+                extent = "every event" if mask.any() else "no event"
                 raise QuadwalkError(f"hiding {description} hides {extent}; choose another split")
-            yield description, Split.hiding(data, marks, **options)
+            yield description, Split.from_mask(data, mask, **options)
 
 
-def latest(data: Data, share: float) -> Hidden:
+def latest(data: Data, share: float) -> HeldOutEvents:
     """Hide about `share` of the events from some time on. Equal times stay on one side."""
     times, counts = np.unique(data.codes.select(_TIME).to_series(), return_counts=True)
     later = 1 - counts.cumsum()[:-1] / counts.sum()
     return _from(data, times[1 + np.abs(later - share).argmin()])
 
 
-def since(data: Data, date: datetime) -> Hidden:
+def since(data: Data, date: datetime) -> HeldOutEvents:
     return _from(data, date.replace(tzinfo=date.tzinfo or UTC).timestamp())
 
 
-def _from(data: Data, start: float) -> Hidden:
+def _from(data: Data, start: float) -> HeldOutEvents:
     when = (
         f"{datetime.fromtimestamp(start, UTC):%Y-%m-%d %H:%M}"
         if is_date(start)
         else f"time {start:g}"
     )
-    return Hidden(data.codes.select(_TIME.ge(start)).to_series(), f"the events from {when} on")
+    return HeldOutEvents(
+        data.codes.select(_TIME.ge(start)).to_series(), f"the events from {when} on"
+    )
 
 
-def last_of_each(data: Data, count: int, repeats: bool = False) -> Hidden:
+def leave_last_out(data: Data, count: int, repeats: bool = False) -> HeldOutEvents:
     """Hide each user's last `count` purchases, whatever shares their time, and all that follows.
 
     A user who would be left with nothing keeps everything.
     """
     graph, events = Graph.of(data), data.codes.with_columns(_TIME)
     buys = has_purchases(data)
-    kept = edges(graph.events.histories(graph.size)).filter(pl.col("seen") | (not buys))
-    looks = ~is_purchase(data) & buys
-    purchases = events.filter(~looks).join(kept, on=PAIR, how="semi").select(*PAIR, "time")
+    kept = interaction_table(graph.events.histories(graph.size)).filter(pl.col("seen") | (not buys))
+    browsing = ~is_purchase(data) & buys
+    purchases = events.filter(~browsing).join(kept, on=PAIR, how="semi").select(*PAIR, "time")
     purchases = purchases.unique() if repeats else purchases.group_by(PAIR).min()
-    cuts = (
+    cutoffs = (
         purchases.group_by("user")
-        .agg(cut=pl.col("time").top_k(count).min(), first=pl.col("time").min())
-        .filter(pl.col("cut") > pl.col("first"))
+        .agg(cutoff=pl.col("time").top_k(count).min(), first=pl.col("time").min())
+        .filter(pl.col("cutoff") > pl.col("first"))
     )
-    after = (pl.col("time") >= pl.col("cut")).fill_null(False)
-    marked = events.join(cuts, on="user", how="left", maintain_order="left").with_columns(
-        after=after, looks=looks
+    after = (pl.col("time") >= pl.col("cutoff")).fill_null(False)
+    marked = events.join(cutoffs, on="user", how="left", maintain_order="left").with_columns(
+        after=after, browsing=browsing
     )
-    # The view or cart just before a hidden purchase would give it away.
-    leads_up = pl.col("looks") & (pl.col("after") & ~pl.col("looks")).any().over(PAIR)
+    # A view or cart of a held-out purchase would leak it.
+    leaks = pl.col("browsing") & (pl.col("after") & ~pl.col("browsing")).any().over(PAIR)
     if "quantity" in events.columns:
-        leads_up &= pl.col("quantity") > 0
+        leaks &= pl.col("quantity") > 0
     words = "each user's last item" if count == 1 else f"each user's last {count} items"
-    return Hidden(marked.select(pl.col("after") | leads_up).to_series(), words)
+    return HeldOutEvents(marked.select(pl.col("after") | leaks).to_series(), words)
 
 
-def shuffled_pairs(data: Data, seed: int) -> pl.Series:
-    """For each event, its user-item pair's place in a shuffle, between 0 and 1.
+def pair_quantiles(data: Data, seed: int) -> pl.Series:
+    """For each event, its user-item pair's position in a random order, scaled to (0, 1).
 
-    A pair's views, purchases and refunds share a place, so none gives another away.
+    A pair's views, purchases and refunds share a position, so none leaks another.
     """
     key = pl.col("user").cast(pl.UInt64) * len(data.items) + pl.col("item")
     pairs = data.codes.select(key.rank("dense") - 1).to_series().to_numpy()

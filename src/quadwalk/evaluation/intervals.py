@@ -1,4 +1,4 @@
-"""95% confidence intervals, with users as the things sampled."""
+"""95% confidence intervals, with users as the sampling unit."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,65 +8,70 @@ from scipy.special import stdtrit
 
 from quadwalk.evaluation.metrics import METRICS, Scores
 
+_CONFIDENCE = 0.95
+
 
 class Interval(NamedTuple):
     value: float
-    low: float | None = None  # None where there is only one user to go by
+    low: float | None = None  # None where there is only one user
     high: float | None = None
 
 
 def interval(folds: Sequence[Scores], metric: str) -> Interval | None:
-    """A measure's mean over the folds. Coverage has no ends: it grows with users."""
+    """A metric's mean over the folds. Coverage has no interval: it grows with users."""
     values = [scores.values[metric] for scores in folds if metric in scores.values]
     if not values:
         return None
     value = float(np.mean(values))
-    if metric == "coverage" or len(pulls := _pulls(folds, metric)) < 2:
+    if metric == "coverage" or len(influence := _influence(folds, metric)) < 2:
         return Interval(value)
-    error, quantile = _standard_error(pulls), _quantile(pulls)
+    error, quantile = _standard_error(influence), _quantile(influence)
     if METRICS[metric].is_share:
-        return _wilson(value, error, quantile, len(pulls))
+        return _wilson(value, error, quantile, len(influence))
     if metric == "rmse" and value:
-        error /= 2 * value  # the pulls are those on its square
+        error /= 2 * value  # delta method: the ratio holds the squared error
     return Interval(value, max(value - quantile * error, 0.0), value + quantile * error)
 
 
 def gain(folds: Sequence[Scores], baseline: Sequence[Scores], metric: str) -> Interval:
-    """How far a measure is above the baseline's, each user compared with themselves."""
+    """The paired difference between a metric and the baseline's."""
     pairs = zip(folds, baseline, strict=True)
     value = float(np.mean([ours.values[metric] - theirs.values[metric] for ours, theirs in pairs]))
-    pulls = _pulls(folds, metric) - _pulls(baseline, metric)
-    if len(pulls) < 2:
+    influence = _influence(folds, metric) - _influence(baseline, metric)
+    if len(influence) < 2:
         return Interval(value)
-    margin = _quantile(pulls) * _standard_error(pulls)
+    margin = _quantile(influence) * _standard_error(influence)
     return Interval(value, value - margin, value + margin)
 
 
-def _pulls(folds: Sequence[Scores], metric: str) -> np.ndarray:
-    """How far each user moves the mean of the folds' ratios (the delta method).
+def _influence(folds: Sequence[Scores], metric: str) -> np.ndarray:
+    """Shape (n_users,): each user's influence on the mean of the folds' ratios (delta method).
 
-    A user's pulls in several folds are added up, since they are not independent.
+    A user's influence in several folds is summed, since the terms are not independent.
     """
-    users, pulls = [], []
+    users, influence = [], []
     for scores in folds:
         if (ratio := scores.ratios.get(metric)) is not None:
-            counted = ratio.below > 0
+            counted = ratio.denominator > 0
             users.append(scores.users[counted])
-            pulls.append((ratio.above - ratio.value * ratio.below)[counted] / ratio.below.sum())
-    places = np.unique(np.concatenate(users), return_inverse=True)[1]
-    return np.bincount(places, np.concatenate(pulls)) / len(pulls)
+            influence.append(
+                (ratio.numerator - ratio.value * ratio.denominator)[counted]
+                / ratio.denominator.sum()
+            )
+    user_rows = np.unique(np.concatenate(users), return_inverse=True)[1]
+    return np.bincount(user_rows, np.concatenate(influence)) / len(influence)
 
 
-def _standard_error(pulls: np.ndarray) -> float:
-    return float(np.sqrt(np.square(pulls).sum() * len(pulls) / (len(pulls) - 1)))
+def _standard_error(influence: np.ndarray) -> float:
+    return float(np.sqrt(np.square(influence).sum() * len(influence) / (len(influence) - 1)))
 
 
-def _quantile(pulls: np.ndarray) -> float:
-    return float(stdtrit(len(pulls) - 1, 0.975))
+def _quantile(influence: np.ndarray) -> float:
+    return float(stdtrit(len(influence) - 1, (1 + _CONFIDENCE) / 2))
 
 
 def _wilson(share: float, error: float, quantile: float, users: int) -> Interval:
-    """Wilson's interval at the effective sample size, which stays honest when hits are few."""
+    """Wilson's interval at the effective sample size, which stays valid when hits are few."""
     variance = share * (1 - share)
     weight = quantile**2 * (error**2 / variance if min(variance, error) > 1e-12 else 1 / users)
     centre = (share + weight / 2) / (1 + weight)

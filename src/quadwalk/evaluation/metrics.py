@@ -1,4 +1,4 @@
-"""What is measured of a set of lists and of predicted ratings."""
+"""Metrics of top-k lists and of predicted ratings."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -36,22 +36,22 @@ METRICS = {
 
 
 class Ratio(NamedTuple):
-    """A measure as sum(above) / sum(below), with an entry for each user."""
+    """A metric as sum(numerator) / sum(denominator), kept per user for confidence intervals."""
 
-    above: np.ndarray
-    below: np.ndarray
+    numerator: np.ndarray  # (n_users,)
+    denominator: np.ndarray  # (n_users,)
 
     @property
     def value(self) -> float:
-        return float(self.above.sum() / self.below.sum())
+        return float(self.numerator.sum() / self.denominator.sum())
 
 
 @dataclass(frozen=True)
 class Scores:
-    """One recommender's measures on one split. Those that the data cannot give are left out."""
+    """One recommender's metrics on one split. Those that the data cannot give are left out."""
 
-    users: np.ndarray
-    ratios: dict[str, Ratio]  # that of `rmse` is its square
+    users: np.ndarray  # (n_users,) indices in the training data
+    ratios: dict[str, Ratio]  # `rmse` holds the mean squared error
     coverage: float
 
     @property
@@ -68,64 +68,72 @@ def measure(split: Split, lists: pl.DataFrame, k: int, ratings: pl.Series | None
     A user with no list scores zero.
     """
     listed, size = mark_hits(split, lists, k), len(split.users)
-    rows, numbers = listed["row"].to_numpy(), listed["number"].to_numpy()
+    rows, items = listed["row"].to_numpy(), listed["item_index"].to_numpy()
     lengths, catalogue = np.bincount(rows, minlength=size), split.catalogue
-    rarity = np.log2(catalogue.users / np.maximum(catalogue.degree[numbers], 1))
-    offered = list_mixes(split, listed)
+    self_information = np.log2(catalogue.users / np.maximum(catalogue.degree[items], 1))
+    list_shares = list_category_shares(split, listed)
     ratios = _accuracy(split, listed.filter("hit"), k) | {
-        "novelty": Ratio(np.bincount(rows, rarity, size), lengths),
-        "miscalibration": Ratio(divergence(split.mixes, offered), split.mixes.lengths > 0),
+        "novelty": Ratio(np.bincount(rows, self_information, size), lengths),
+        "miscalibration": Ratio(
+            kl_divergence(split.category_shares, list_shares), split.category_shares.lengths > 0
+        ),
     }
     if ratings is not None:
         ratios |= _errors(split, listed, ratings)
-    known = {name: ratio for name, ratio in ratios.items() if ratio.below.any()}
-    return Scores(split.users, known, listed["number"].n_unique() / catalogue.size)
+    known = {name: ratio for name, ratio in ratios.items() if ratio.denominator.any()}
+    return Scores(split.users, known, listed["item_index"].n_unique() / catalogue.size)
 
 
 def mark_hits(split: Split, lists: pl.DataFrame, k: int) -> pl.DataFrame:
-    """The first `k` of each scored user's list, numbered, with `hit` where the item was hidden."""
+    """The first `k` of each scored user's list, with indices, and `hit` on relevant items."""
     top = lists.select("user", "rank", "item").filter(pl.col("rank") <= k)
-    hidden = split.wanted.select("row", "number", hit=True)
-    listed = split.number(top).drop_nulls("number").join(hidden, on=["row", "number"], how="left")
+    hidden = split.relevant.select("row", "item_index", hit=True)
+    listed = (
+        split.with_indices(top)
+        .drop_nulls("item_index")
+        .join(hidden, on=["row", "item_index"], how="left")
+    )
     distinct = listed.sort("row", "rank").unique(
-        ["row", "number"], keep="first", maintain_order=True
+        ["row", "item_index"], keep="first", maintain_order=True
     )
     return distinct.with_columns(pl.col("hit").fill_null(False))
 
 
-def list_mixes(split: Split, listed: pl.DataFrame) -> Sparse:
-    """The category shares of each user's marked list."""
+def list_category_shares(split: Split, listed: pl.DataFrame) -> Sparse:
+    """Shape (n_users, n_categories): the category distribution of each list from `mark_hits`."""
     indptr = offsets(np.bincount(listed["row"], minlength=len(split.users)))
-    numbers = listed["number"].to_numpy(writable=True)
-    return split.catalogue.mix(Sparse.ones(indptr, numbers, split.catalogue.size))
+    items = listed["item_index"].to_numpy(writable=True)
+    return split.catalogue.mix(Sparse.ones(indptr, items, split.catalogue.size))
 
 
-def divergence(wanted: Sparse, offered: Sparse) -> np.ndarray:
-    """Each row's KL(p || (1 - a) q + a p) in nats, p wanted and q offered (Steck 2018)."""
-    p = wanted.values.astype(np.float64)
-    q = paired_dots(offered, Sparse.identity(wanted.width), wanted)
+def kl_divergence(target: Sparse, actual: Sparse) -> np.ndarray:
+    """Each row's KL(p || (1 - a) q + a p) in nats, p the target, q the actual (Steck 2018)."""
+    p = target.values.astype(np.float64)
+    q = paired_dots(actual, Sparse.identity(target.width), target)
     terms = p * np.log(p / ((1 - SMOOTHING) * q + SMOOTHING * p))
-    return np.bincount(wanted.rows, terms, wanted.height).clip(min=0)
+    return np.bincount(target.rows, terms, target.height).clip(min=0)
 
 
 def _accuracy(split: Split, found: pl.DataFrame, k: int) -> dict[str, Ratio]:
     """Precision and recall pool hits over users, as the paper's eq. 9 and 11 do."""
     size = len(split.users)
-    wanted, each = np.bincount(split.wanted["row"]), np.ones(size)
+    n_relevant, ones = np.bincount(split.relevant["row"]), np.ones(size)
     hits = np.bincount(found["row"], minlength=size)
-    gain = np.bincount(found["row"], 1 / np.log2(found["rank"].to_numpy() + 1.0), size)
-    perfect = np.cumsum(1 / np.log2(np.arange(wanted.max()) + 2))[np.minimum(wanted, k) - 1]
+    dcg = np.bincount(found["row"], 1 / np.log2(found["rank"].to_numpy() + 1.0), size)
+    ideal_dcg = np.cumsum(1 / np.log2(np.arange(n_relevant.max()) + 2))[
+        np.minimum(n_relevant, k) - 1
+    ]
     return {
-        "ndcg": Ratio(gain / perfect, each),
-        "precision": Ratio(hits, k * each),
-        "recall": Ratio(hits, wanted),
-        "user_recall": Ratio(hits / wanted, each),
+        "ndcg": Ratio(dcg / ideal_dcg, ones),
+        "precision": Ratio(hits, k * ones),
+        "recall": Ratio(hits, n_relevant),
+        "user_recall": Ratio(hits / n_relevant, ones),
     }
 
 
 def _errors(split: Split, listed: pl.DataFrame, ratings: pl.Series) -> dict[str, Ratio]:
     error = (pl.col("rating").cast(pl.Float64) - ratings).abs()
-    rated = split.wanted.with_columns(error=error).drop_nulls("rating")
+    rated = split.relevant.with_columns(error=error).drop_nulls("rating")
 
     def mean(table: pl.DataFrame, power: int = 1) -> Ratio:
         rows, size = table["row"].to_numpy(), len(split.users)

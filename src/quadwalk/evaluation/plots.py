@@ -7,7 +7,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from quadwalk.evaluation.trials import BASELINE
+from quadwalk.evaluation.configs import BASELINE
 from quadwalk.methods import METHODS
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.

@@ -27,13 +27,13 @@ def render(comparison: Comparison) -> str:
         by_length=_groups(by_length, "ndcg", "users", "Items in the user's history"),
         by_popularity=_groups(by_popularity, "recall", "pairs", "Users of the item in training"),
         mix=breakdowns.category_mix(comparison),
-        colours=["#1c2128", *(colour(trial.label) for trial in comparison.lists)],
+        colours=["#1c2128", *(colour(config.label) for config in comparison.lists)],
         examples=breakdowns.examples(comparison),
     )
 
 
 def _overview(comparison: Comparison) -> str:
-    labels = [trial.label for trial in comparison.scores]
+    labels = [config.label for config in comparison.scores]
     figure, axes = panels(1, len(_PLOTTED), 11, 0.8 + 0.34 * len(labels))
     for panel, name in zip(axes, _PLOTTED, strict=True):
         draw_bars(panel, labels, (row[name] for row in comparison.intervals.values()))

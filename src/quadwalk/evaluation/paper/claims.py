@@ -21,19 +21,19 @@ def judge(figures: dict[str, pl.DataFrame]) -> pl.DataFrame:
         "cwqg is best of the four": (among_four, "method", "cwqg"),
     }
     return pl.concat(
-        verdict(*contest, measure).select(pl.lit(claim).alias("claim"), pl.all())
-        for claim, contest in claims.items()
+        verdict(*comparison, measure).select(pl.lit(claim).alias("claim"), pl.all())
+        for claim, comparison in claims.items()
         for measure in MEASURES
     )
 
 
-def verdict(table: pl.DataFrame, column: str, champion: Any, measure: str) -> pl.DataFrame:
-    """How the rows where `column` is `champion` fare against their hardest rival.
+def verdict(table: pl.DataFrame, column: str, claimed: Any, measure: str) -> pl.DataFrame:
+    """How the rows where `column` is `claimed` fare against the strongest alternative.
 
     A lead is the mean of the gaps on the same folds; one within their standard deviation is a tie.
     """
     alike = ["fold", *{"k"} & set(table.columns)]
-    ours = table.filter(pl.col(column) == champion).select(*alike, ours=measure)
+    ours = table.filter(pl.col(column) == claimed).select(*alike, ours=measure)
     gap = (pl.col("ours") - pl.col(measure)) * (-1 if METRICS[measure].lower_is_better else 1)
     rival = (
         pl.format("{} at k={}", column, "k")
@@ -43,7 +43,7 @@ def verdict(table: pl.DataFrame, column: str, champion: Any, measure: str) -> pl
     lead, spread = pl.col("lead"), pl.col("spread") + 1e-9  # rounding decides nothing
     outcome = (lead > spread).cast(pl.UInt8) + (lead >= -spread).cast(pl.UInt8)
     return (
-        table.filter(pl.col(column) != champion)
+        table.filter(pl.col(column) != claimed)
         .join(ours, on=alike, maintain_order="left")
         .group_by(rival=rival, maintain_order=True)
         .agg(lead=gap.mean(), spread=gap.std())

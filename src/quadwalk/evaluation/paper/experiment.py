@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from quadwalk.evaluation.configs import BASELINE, MethodConfig, run
 from quadwalk.evaluation.splits import Split
-from quadwalk.evaluation.trials import BASELINE, Trial, run
 
 PAPER_METHODS = ["cwqg", "bgpr", "in-bgpr", "tgpr"]
 MEASURES = ["precision", "recall", "coverage", "listed_mae", "mae"]
@@ -27,10 +27,10 @@ FIGURES = {
 }
 
 
-def paper_trial(method: str, items: int, **options: Any) -> Trial:
+def paper_config(method: str, items: int, **options: Any) -> MethodConfig:
     """A method as the experiment runs it: baselines exact, and any self-tuning at random."""
     exact = {"neighbours": items} if method in PAPER_METHODS[1:] else {}
-    return Trial.of(method, **{"k": LENGTH, "holdout": "random", **exact, **options})
+    return MethodConfig.of(method, **{"k": LENGTH, "holdout": "random", **exact, **options})
 
 
 def run_experiment(folds: list[Split]) -> dict[str, pl.DataFrame]:
@@ -38,22 +38,22 @@ def run_experiment(folds: list[Split]) -> dict[str, pl.DataFrame]:
     items = folds[0].catalogue.size
     points = {
         name: [
-            paper_trial(method, items, **{sweep.setting: value})
+            paper_config(method, items, **{sweep.setting: value})
             for method in sweep.methods
             for value in sweep.values
         ]
         for name, sweep in FIGURES.items()
     }
-    distinct = dict.fromkeys(trial for trials in points.values() for trial in trials)
+    distinct = dict.fromkeys(config for configs in points.values() for config in configs)
     found = [
-        {trial: scores.values for trial, scores, _ in run(distinct, fold, f"Fold {number}")}
+        {config: scores.values for config, scores, _ in run(distinct, fold, f"Fold {number}")}
         for number, fold in enumerate(folds, 1)
     ]
     return {
         name: pl.DataFrame(
-            {"method": trial.method, sweep.setting: trial.options[sweep.setting], "fold": number}
-            | {measure: values[trial].get(measure) for measure in MEASURES}
-            for trial in points[name]
+            {"method": config.method, sweep.setting: config.options[sweep.setting], "fold": number}
+            | {measure: values[config].get(measure) for measure in MEASURES}
+            for config in points[name]
             for number, values in enumerate(found, 1)
         )
         for name, sweep in FIGURES.items()

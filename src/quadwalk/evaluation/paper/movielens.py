@@ -40,6 +40,6 @@ def read_folds(folder: Path) -> list[Split]:
     pairs, folds = data.events.select(PAIR), []
     for name in _TESTS:
         test = read_pairs(folder / name).unique().with_columns(hidden=pl.lit(True))
-        marks = pairs.join(test, on=PAIR, how="left", maintain_order="left")["hidden"]
-        folds.append(Split.hiding(data, marks.is_not_null(), new_items=True))
+        mask = pairs.join(test, on=PAIR, how="left", maintain_order="left")["hidden"]
+        folds.append(Split.from_mask(data, mask.is_not_null(), new_items=True))
     return folds
