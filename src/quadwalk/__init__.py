@@ -11,9 +11,11 @@ if TYPE_CHECKING:
     from quadwalk.io import read
     from quadwalk.model import Model, fit, load
 
-__all__ = ["Data", "Model", "QuadwalkError", "evaluate", "fit", "load", "read"]
+__version__: str
 
-_HOMES = {
+__all__ = ["Data", "Model", "QuadwalkError", "__version__", "evaluate", "fit", "load", "read"]
+
+_MODULES = {
     "Data": "data",
     "Model": "model",
     "evaluate": "evaluation",
@@ -25,6 +27,8 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `quadwalk --help` waits for neither Numba nor Polars.
-    if name not in _HOMES:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("quadwalk")
+    if name not in _MODULES:
         raise AttributeError(f"module 'quadwalk' has no attribute {name!r}")
-    return getattr(import_module(f"quadwalk.{_HOMES[name]}"), name)
+    return getattr(import_module(f"quadwalk.{_MODULES[name]}"), name)

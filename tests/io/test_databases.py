@@ -3,6 +3,7 @@ import shutil
 import socket
 import sqlite3
 import subprocess
+import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -30,6 +31,15 @@ def sqlite(tmp_path):
 def test_sqlite_by_path_or_url(sqlite):
     assert io.read_events(sqlite).rows() == EVENTS
     assert io.read_events(f"sqlite:///{sqlite}", query="SELECT * FROM orders;").rows() == EVENTS
+
+
+def test_reading_sqlite_keeps_the_callers_own_lock(sqlite):
+    write = "import sqlite3, sys; sqlite3.connect(sys.argv[1], 0).execute('BEGIN IMMEDIATE')"
+    with closing(sqlite3.connect(sqlite)) as own:
+        own.execute("BEGIN IMMEDIATE")
+        assert io.read_events(sqlite).rows() == EVENTS
+        other = subprocess.run([sys.executable, "-c", write, sqlite], capture_output=True)
+    assert b"database is locked" in other.stderr
 
 
 def test_a_query_cannot_change_sqlite(sqlite, refusal):
@@ -91,6 +101,18 @@ def test_postgres_gives_events_and_items_and_keeps_no_credentials(postgres, note
     assert data.events.rows() == EVENTS
     assert data.items.row(0) == ("007", "Tea", ["Hot drinks", "Leaf"])
     assert PASSWORD not in str(data.reading) + notes.text
+
+
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "Asia/Kolkata"])
+def test_a_query_selects_by_the_servers_time_zone(postgres, zone):
+    query = """
+        SELECT 1 AS user_id, 7.0000 AS sku, t AS time
+        FROM generate_series(timestamptz '2024-01-30 00:00Z', '2024-01-31 23:00Z', '1 hour') t
+        WHERE t >= '2024-02-01'
+    """
+    events = io.read_events(f"{postgres}?options=-cTimeZone%3D{zone}", query=query)
+    assert len(events) == {"Asia/Tokyo": 9, "Asia/Kolkata": 5}[zone]
+    assert events.row(-1) == ("1", "7", 1706742000)
 
 
 def test_a_query_cannot_change_postgres(postgres, refusal):

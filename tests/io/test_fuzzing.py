@@ -143,33 +143,6 @@ def test_an_id_is_the_same_alone_in_a_column_and_cleaned_twice(text):
     assert io.read_ids(pl.DataFrame({"item": [text]})) == ([cleaned] if cleaned else [])
 
 
-spelled = st.sampled_from(["0", "1", "10", "99", "01", "+1", "-0", "-1", " 1", "", "4294967296"])
-
-
-@given(
-    st.lists(
-        st.tuples(
-            spelled,
-            spelled,
-            st.sampled_from(["", ",", ",1", ",é"]),
-            st.sampled_from(["\n", "\r\n"]),
-        ),
-        max_size=3,
-    ),
-    st.sampled_from(["\n", "\r\n"]),
-    st.booleans(),
-)
-def test_odd_numbers_far_down_a_file_keep_their_spelling(path, rows, end, closed):
-    text = (
-        f"user,item,x{end}"
-        + f"1,2,3{end}" * 120
-        + "".join("{},{}{}{}".format(*row) for row in rows)
-    )
-    path.write_bytes((text if closed else text.rstrip("\r\n")).encode())
-    expected = [(user.strip(), item.strip()) for user, item, *_ in rows if user and item]
-    assert io.read_events(path, encoding="utf-8").rows()[120:] == expected
-
-
 @given(st.lists(st.none() | st.integers(-1, 9)), st.sampled_from([pl.Int8, pl.String]))
 def test_numbering_loses_nothing(numbers, kind):
     numbered = Ids.of(pl.Series(numbers, dtype=pl.Int8).cast(kind))

@@ -1,14 +1,21 @@
 """Frames, Parquet, JSON, workbooks, folders and the public data sets."""
 
+import os
+import zipfile
 from datetime import datetime, time
+from importlib.metadata import version
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 from scipy import sparse
 
+import quadwalk
 from quadwalk import io
 
 NOON = datetime(2024, 1, 31, 12)
@@ -65,6 +72,33 @@ def test_a_bad_table_is_refused(refusal, source, message):
     assert message in refusal(io.read, source)
 
 
+@pytest.mark.parametrize("zone", ["+05:30", "-03:00", "Asia/Kathmandu"])
+def test_times_with_any_offset_in_arrow_and_parquet(tmp_path, zone):
+    times = pa.array([1706702400_000], pa.timestamp("ms", zone))
+    table = pa.table({"user": [1], "item": [2], "time": times})
+    pq.write_table(table, path := tmp_path / "events.parquet")
+    before = dict(os.environ)
+    for source in (table, path, table.to_pandas()):
+        assert io.read_events(source).rows() == [("1", "2", 1706702400)]
+    assert os.environ == before
+
+
+def test_binary_ids_in_parquet_are_uuids_or_text(tmp_path):
+    user = UUID("123e4567-e89b-12d3-a456-426614174000")
+    table = pa.table({"user": pa.array([user.bytes], pa.uuid()), "item": [b"sixteen-letters!"]})
+    pq.write_table(table, path := tmp_path / "events.parquet")
+    assert io.read_events(path).rows() == [(str(user), "sixteen-letters!")]
+
+
+def test_the_package_has_its_version():
+    assert quadwalk.__version__ == version("quadwalk")
+
+
+def test_lines_of_python_dictionaries(rows, refusal):
+    assert rows("{'user': u'a', 'item': 7, 'seen': True}\n") == [("a", "7")]
+    assert "line 2" in refusal(rows, "{'user': 1, 'item': 7}\n{'user': open('x')}\n")
+
+
 def test_a_sparse_matrix_has_users_for_rows():
     assert io.read_events(sparse.eye_array(2, dtype=bool)).rows() == [("0", "0"), ("1", "1")]
     matrix = sparse.csr_matrix([[0, 5], [3, 0]])
@@ -88,8 +122,8 @@ def test_a_bad_json_line_is_named(rows, refusal, line):
 
 @pytest.fixture
 def workbook(tmp_path):
-    def workbook(**sheets):
-        with xlsxwriter.Workbook(path := tmp_path / "shop.xlsx") as book:
+    def workbook(date_1904=False, **sheets):
+        with xlsxwriter.Workbook(path := tmp_path / "shop.xlsx", {"date_1904": date_1904}) as book:
             styles = {datetime: "yyyy-mm-dd", time: "hh:mm"}
             for name, rows in sheets.items():
                 sheet = book.add_worksheet(name)
@@ -102,13 +136,38 @@ def workbook(tmp_path):
     return workbook
 
 
-def test_a_workbook_with_a_title_a_total_and_other_sheets(workbook):
+@pytest.mark.parametrize("date_1904", [False, True])
+def test_a_workbook_with_a_title_a_total_and_other_sheets(workbook, date_1904):
     orders = [[], ["Orders"], ["Customer", "SKU", "Qty", "Date", "Time"]]
     orders += [[17850, "007", 2, datetime(2024, 1, 31), time(12)], [], ["Total", None, 2]]
-    path = workbook(Notes=[["Read me"]], Orders=orders, Stock=[["SKU", "Name"], ["007", "Tea"]])
+    path = workbook(
+        date_1904, Notes=[["Read me"]], Orders=orders, Stock=[["SKU", "Name"], ["007", "Tea"]]
+    )
     for data in (io.read(path, path), io.read(path, items_sheet="stock")):
         assert data.events.rows() == [("17850", "007", 1706702400, 2)]
         assert data.items["title"].to_list() == ["Tea"]
+
+
+def test_a_date_and_a_time_of_day_are_joined_in_ods(tmp_path):
+    names = (f'"string"><text:p>{name}</text:p>' for name in ("user", "item", "date", "time"))
+    values = ['"float" office:value="1">'] * 2
+    values += ['"date" office:date-value="2024-01-31">', '"time" office:time-value="PT12H00M00S">']
+    cell = "<table:table-cell office:value-type={}</table:table-cell>".format
+    rows = (f"<table:table-row>{''.join(map(cell, r))}</table:table-row>" for r in (names, values))
+    with zipfile.ZipFile(path := tmp_path / "shop.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="a">{"".join(rows)}</table:table>')
+    assert io.read_events(path).rows() == [("1", "1", 1706702400)]
+
+
+def test_long_ids_in_a_workbook_are_whole_or_refused(workbook, refusal):
+    header, long = ["user", "item", "time"], 1234567890123456789
+    path = workbook(Orders=[header, [str(long), 1234567890123456, 1706702400 * 10**9]])
+    assert io.read_events(path).rows() == [(str(long), "1234567890123456", 1706702400)]
+    for rounded in (long, 1234567890123450):
+        path = workbook(Orders=[header, ["a", 1], [rounded, 1]])
+        assert "row 3: '1.2345678901234" in refusal(io.read, path)
 
 
 def test_two_sheets_that_could_serve_are_asked_about(workbook, refusal):
@@ -157,6 +216,34 @@ def test_a_folder_of_parquet_parts_is_one_table(tmp_path):
     for number, part in enumerate(TABLE.iter_slices(2)):
         part.write_parquet(tmp_path / f"part-{number}.snappy.parquet")
     assert io.read(tmp_path).events.rows() == EVENTS
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_hive_partitions_are_one_table_with_their_columns(tmp_path, refusal, suffix):
+    def write(partition, rating):
+        (folder := tmp_path / "orders" / partition).mkdir(parents=True)
+        table = pl.DataFrame({"item": ["a"], "rating": [rating]})
+        getattr(table, f"write_{suffix}")(folder / f"part-0.{suffix}")
+        (folder / "_SUCCESS").write_text("{}")
+
+    write("date=2024-01-31 12%3A00/user=007", 4.0)
+    write("date=__HIVE_DEFAULT_PARTITION__/user=7", 5.0)
+    for source in (tmp_path / "orders", tmp_path):
+        assert io.read(source).events.rows() == [("007", "a", 4, 1706702400), ("7", "a", 5, None)]
+    write("date=2024-02-01/user=8", np.inf)
+    assert f"user=8{os.sep}part-0.{suffix}, " in refusal(io.read, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("log", "kind"), [("_delta_log/0.json", "Delta Lake"), ("metadata/v1.metadata.json", "Iceberg")]
+)
+def test_a_table_whose_files_keep_deleted_rows_is_refused_by_name(tmp_path, refusal, log, kind):
+    for path in (tmp_path / log, tmp_path / "data" / "part-0.parquet"):
+        path.parent.mkdir()
+        TABLE.write_parquet(path)
+    assert kind in refusal(io.read, tmp_path)
+    assert kind in refusal(io.read, tmp_path / "data")
+    assert kind in refusal(io.read, TABLE, items=tmp_path)
 
 
 @pytest.mark.parametrize(

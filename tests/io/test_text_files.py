@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 from quadwalk import io
-from quadwalk.io.sources import content
+from quadwalk.io.sources import unpacking
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -62,6 +62,7 @@ SAVED = {
     "group names": "Who,,What,\n" + CLEAN,
     "units": HEADER + ",,stars,seconds\n" + BODY,
     "total": CLEAN + "Total,3,8.5,\n",
+    "markdown fences": f"```csv\n{CLEAN}```\n",
     "joined files": CLEAN.replace("\n8", f"\n{HEADER}8"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators in rows": HEADER + BODY.replace("\n", ",\n"),
@@ -83,13 +84,15 @@ def test_every_way_of_saving_gives_the_same_events(rows, way):
     assert rows(SAVED[way]) == EVENTS
 
 
-def test_a_chinese_header_tells_the_encoding_however_many_digits_follow(rows):
-    assert rows(("用户,商品,评分\n" + "1,2,3\n" * 10_000).encode("gbk"))[0] == ("1", "2", 3)
+def test_a_guessed_encoding_is_said(rows, notes):
+    assert rows("用户,商品,评分\n1,绿茶,3\n2,红色保温杯,4\n".encode("gbk"))[0] == ("1", "绿茶", 3)
+    assert "GB18030 text; if its letters look wrong, name the encoding" in notes.text
 
 
 def test_an_accent_far_down_a_file_is_read(rows):
     text = "user,item\n" + "1,2\n" * 100_000 + "1,crème brûlée\n"
-    assert rows(text.encode("cp1252"))[-1] == ("1", "crème brûlée")
+    assert rows(text)[-1] == rows(text.encode("cp1252"), encoding="cp1252")[-1]
+    assert rows(text)[-1] == ("1", "crème brûlée")
 
 
 def test_the_encoding_can_be_named(rows, refusal):
@@ -146,8 +149,8 @@ def test_a_missing_file_is_named(tmp_path, refusal):
 
 
 @pytest.mark.parametrize("pack", [gzip.compress, lambda data: zipped({"a.csv": data})])
-def test_a_file_that_swells_without_end_is_refused(save, refusal, monkeypatch, pack):
-    monkeypatch.setattr(content, "ALWAYS_UNPACKED", 1000)
+def test_a_file_that_expands_without_end_is_refused(save, refusal, monkeypatch, pack):
+    monkeypatch.setattr(unpacking, "ALWAYS_UNPACKED", 1000)
     assert "over 200 times" in refusal(io.read, save(pack(b"1,2\n" * 1_000_000)))
 
 

@@ -1,6 +1,8 @@
 """Ids, numbers, times and event types."""
 
 from datetime import UTC, date, datetime
+from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import polars as pl
@@ -32,6 +34,10 @@ def seconds(*parts):
         (17850.0, "17850"),
         (np.float32(3), "3"),
         ("17850.0", "17850"),
+        ("17850.0000", "17850"),
+        (Decimal("7.000"), "7"),
+        (Decimal("17850.0000"), "17850"),
+        (UUID(int=1), "00000000-0000-0000-0000-000000000001"),
         (" a ", "a"),
         *((same, same) for same in ("007", "-5", "v2.0", "1.0.0", "1.10", "12e3", "NA")),
         (2**63 - 1, "9223372036854775807"),
@@ -45,6 +51,10 @@ def test_a_value_and_a_column_give_the_same_id(value, text):
 def test_numbers_that_are_spelled_differently_are_different_ids(rows):
     users = ["7"] * 200 + ["007", "+7", "0"]
     assert [row[0] for row in rows("user,item\n" + "".join(f"{u},1\n" for u in users))] == users
+
+
+def test_three_zeros_are_decimals_only_if_every_id_has_them(rows):
+    assert rows("user;item\n1.000;1.000\n17850.000;1.001\n") == [("1", "1.000"), ("17850", "1.001")]
 
 
 def test_ids_that_have_lost_digits_are_refused(rows, refusal):

@@ -2,12 +2,14 @@
 
 import re
 import unicodedata
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
 from quadwalk.errors import QuadwalkError
 
-_WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.00?")
+# A whole number with zeros after the point, except 1.000, which may mean a thousand.
+_WHOLE = re.compile(r"(?![1-9][0-9]{0,2}\.000$)(-?(?:0|[1-9][0-9]*))\.0+")
 
 
 def as_id(value: Any) -> str:
@@ -18,6 +20,8 @@ def as_id(value: Any) -> str:
         raise QuadwalkError(f"an id is missing: got {value}")
     if isinstance(value, Real) and float(value).is_integer():
         return str(int(float(value)))
+    if isinstance(value, Decimal) and value.is_finite() and value == int(value):
+        return str(int(value))
     text = str(value)
     if not text.isascii():  # a lone surrogate, from undecodable arguments, is in no id
         text = unicodedata.normalize("NFC", text.encode(errors="replace").decode())

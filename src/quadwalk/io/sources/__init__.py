@@ -8,10 +8,12 @@ from typing import Any
 import polars as pl
 
 from quadwalk.errors import QuadwalkError
-from quadwalk.io.options import ReadOptions
-from quadwalk.io.sources import content, database, delimited, frames, jsonlines, workbook
+from quadwalk.io.options import ReadOptions, mention
+from quadwalk.io.sources import database, delimited, folders, frames, jsonlines, workbook
 from quadwalk.io.sources.header import without_numbering
+from quadwalk.io.sources.unpacking import unpacked
 from quadwalk.io.table import Table, shorten
+from quadwalk.progress import log
 
 
 def open_table(source: Any, options: ReadOptions, holding: str = "events") -> Table:
@@ -21,8 +23,13 @@ def open_table(source: Any, options: ReadOptions, holding: str = "events") -> Ta
     name = os.fsdecode(source)
     if re.match(r"[\w+:]{2,}:/", name):
         return database.open_url(name, options, holding)
+    path = Path(name).expanduser()
     try:
-        table = _open_file(Path(name).expanduser(), name, options, holding)
+        if path.is_dir():
+            return folders.open_parts(path, name, lambda part: open_table(part, options, holding))
+        if database.is_sqlite(path):
+            return database.open_sqlite(path, options, holding)
+        table = _open_file(path, name, options, holding)
         return table if options.no_header else without_numbering(table)
     except OSError as error:
         raise QuadwalkError(f"cannot read {name}: {error.strerror or error}") from error
@@ -33,21 +40,45 @@ def open_table(source: Any, options: ReadOptions, holding: str = "events") -> Ta
 
 def _open_file(path: Path, name: str, options: ReadOptions, holding: str) -> Table:
     """A file's first bytes say what it is; its name may not."""
-    if path.is_dir() and (parts := sorted(path.glob("*.parquet"))):
-        return Table(pl.read_parquet(parts, glob=False), name)
-    data = content.load(path, name)
-    start = data[:16]
-    if start.startswith(b"SQLite format 3"):
-        return database.open_sqlite(path, options, holding)
-    if start.startswith(b"PAR1"):
-        return Table(pl.read_parquet(content.for_polars(data, path), glob=False), name)
-    if start.startswith(b"ARROW1"):
-        return Table(pl.read_ipc(data[:]), name)
-    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return workbook.open_workbook(data[:], name, options, holding)
-    text = content.with_line_feeds(content.as_utf8(data, name, options.encoding))
-    if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or re.match(
-        rb'\s*(\[\s*)?\{\s*"', text[:1000]
-    ):
-        return jsonlines.open_json(text[:], name)
-    return delimited.open_delimited(text, path, name, options, holding)
+    data = unpacked(path.read_bytes(), name)
+    if data.startswith(b"PAR1"):
+        return Table(frames.from_arrow(data, pl.read_parquet), name)
+    if data.startswith(b"ARROW1"):
+        return Table(frames.from_arrow(data, pl.read_ipc), name)
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return workbook.open_workbook(data, name, options, holding)
+    data = _as_utf8(data, name, options.encoding)
+    if path.suffix.lower() in jsonlines.SUFFIXES or jsonlines.START.match(data):
+        return jsonlines.open_json(data, name)
+    return delimited.open_delimited(data, name, options, holding)
+
+
+def _as_utf8(data: bytes, name: str, given: str | None) -> bytes:
+    """The text in UTF-8 with line feeds, and without a byte-order mark or NUL characters."""
+    import chardet
+
+    encoding = (
+        given
+        or (
+            chardet.detect(
+                data,
+                encoding_era=chardet.EncodingEra.MODERN_WEB,
+                prefer_superset=True,
+                max_bytes=len(data) + 1,
+            )["encoding"]
+        )
+    )
+    if encoding is None:
+        raise QuadwalkError(f"{name}: not a table in text, Parquet, a workbook or SQLite")
+    advice = f"name the encoding with {mention('encoding')}"
+    try:
+        text = data.decode(encoding)
+    except LookupError:
+        raise QuadwalkError(f"{mention('encoding')}: {encoding!r} is no text encoding") from None
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise QuadwalkError(f"{name}, line {line}: this is not {encoding} text; {advice}") from None
+    if not (given or text.isascii() or encoding.lower().startswith("utf")):
+        log.info("Took %s for %s text; if its letters look wrong, %s", name, encoding, advice)
+    text = text.removeprefix("\ufeff").replace("\0", "")
+    return text.replace("\r\n", "\n").replace("\r", "\n").encode()

@@ -1,6 +1,7 @@
 """The result of a SQL query against SQLite or PostgreSQL. No message repeats a URL."""
 
 import io
+import os
 import re
 import sqlite3
 from contextlib import closing
@@ -28,10 +29,25 @@ def open_url(url: str, options: ReadOptions, holding: str) -> Table:
     )
 
 
+def is_sqlite(path: Path) -> bool:
+    """Asks the driver: closing a database opened any other way drops this process's locks on it."""
+    if not path.is_file() or not os.access(path, os.R_OK):
+        return False
+    try:
+        with closing(_connect(path)) as database:
+            return bool(database.execute("PRAGMA page_count").fetchone()[0])
+    except sqlite3.Error as error:  # a database that is locked or damaged is still one
+        return error.sqlite_errorcode != sqlite3.SQLITE_NOTADB
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
+
+
 def open_sqlite(path: Path, options: ReadOptions, holding: str) -> Table:
     name = str(path)
     try:
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
+        with closing(_connect(path)) as database:
             cursor = database.execute(options.query or _only_table(database, name, holding))
             header = [column[0] for column in cursor.description or ()]
             if not header:
@@ -83,12 +99,13 @@ def _open_postgres(address: str, options: ReadOptions, holding: str) -> Table:
         psycopg.conninfo.conninfo_to_dict(url)
     except (psycopg.Error, UnicodeError):
         raise malformed from None
-    waiting = {} if "connect_timeout" in address else {"connect_timeout": "15"}
+    timeout = {} if "connect_timeout" in address else {"connect_timeout": "15"}
     exported = io.BytesIO()
     try:
-        with psycopg.connect(url, client_encoding="UTF8", **waiting) as database:  # type: ignore[arg-type]
+        with psycopg.connect(url, client_encoding="UTF8", **timeout) as database:  # type: ignore[arg-type]
             database.read_only = True
-            database.execute("SET DateStyle = ISO; SET TimeZone = UTC")
+            # This only changes how dates are printed. The time zone would change what is selected.
+            database.execute("SET DateStyle = ISO")
             select = options.query.strip().rstrip(";")
             with database.cursor().copy(
                 f"COPY ({select}\n) TO STDOUT (FORMAT csv, HEADER)"

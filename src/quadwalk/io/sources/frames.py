@@ -1,6 +1,7 @@
 """Tables that are already in memory: Polars, pandas, Arrow, SciPy, NumPy and plain Python."""
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ from quadwalk.errors import QuadwalkError
 from quadwalk.io.sources.header import column_names
 from quadwalk.io.table import Table
 
+_ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
+
 
 def open_frame(source: Any, name: str) -> Table:
-    """Kinds are told by their methods, so that nobody waits for pandas or SciPy to load."""
+    """Sources are recognised by their methods, so that pandas and SciPy need not be imported."""
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return Table(source.collect() if isinstance(source, pl.LazyFrame) else source, name)
     if hasattr(source, "tocoo"):
@@ -20,7 +23,7 @@ def open_frame(source: Any, name: str) -> Table:
     if hasattr(source, "reset_index") and hasattr(source, "columns"):
         return _from_pandas(source, name)
     if hasattr(source, "__arrow_c_stream__") and hasattr(source, "schema"):
-        return Table(pl.DataFrame(source), name)
+        return Table(from_arrow(source), name)
     if isinstance(source, Mapping):
         if all(map(_is_collection, source.values())):
             return _from_columns(list(map(str, source)), list(map(list, source.values())), name)
@@ -39,6 +42,20 @@ def open_frame(source: Any, name: str) -> Table:
     raise QuadwalkError(
         f"{name}: expected a path, a data frame or a list of rows, not this {type(source).__name__}"
     )
+
+
+def from_arrow(source: Any, load: Callable[[Any], pl.DataFrame] = pl.DataFrame) -> pl.DataFrame:
+    """Arrow or Parquet data with its times in UTC, even if their zone is an offset like +05:30."""
+    # Polars knows only named zones, and has no other switch for accepting the rest.
+    was_set = _ANY_ZONE in os.environ
+    os.environ.setdefault(_ANY_ZONE, "1")
+    try:
+        frame = load(source)
+        zoned = [name for name, kind in frame.schema.items() if getattr(kind, "time_zone", None)]
+        return frame.with_columns(frame[name].cast(pl.Datetime("us", "UTC")) for name in zoned)
+    finally:
+        if not was_set:
+            os.environ.pop(_ANY_ZONE, None)
 
 
 def _is_collection(value: Any) -> bool:
@@ -61,8 +78,9 @@ def _from_pandas(frame: Any, name: str) -> Table:
     columns: list[Any] = []
     for _, column in frame.items():
         if getattr(column.dtype, "tz", None):
-            column = column.dt.tz_convert(None)
-        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "Mm":
+            utc = column.dt.tz_convert(None).astype("datetime64[us]").to_numpy()
+            columns.append(pl.Series(utc).dt.replace_time_zone("UTC"))
+        elif isinstance(column.dtype, np.dtype) and column.dtype.kind in "Mm":
             columns.append(column.dt.as_unit("us").to_numpy())
         elif isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
             columns.append(column.to_numpy())

@@ -108,9 +108,11 @@ def without_numbering(table: Table) -> Table:
 
 
 def without_total(frame: pl.DataFrame, name: str) -> pl.DataFrame:
-    """The rows above a closing row of totals, or all if there is none."""
+    """The rows above a closing row of totals or Markdown fence, or all if there is neither."""
     for back, row in enumerate(reversed(frame.tail(SAMPLE_ROWS).cast(pl.String).rows()), start=1):
         cells = [cell.strip() for cell in row if cell and cell.strip()]
+        if cells == ["```"]:
+            return frame.head(-back)
         if cells:
             is_total = _TOTAL.fullmatch(cells[0].lower()) and all(map(_NUMBER.fullmatch, cells[1:]))
             if is_total and frame.width > 1 and not _is_in_column(frame, row, cells[0]):

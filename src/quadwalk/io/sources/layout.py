@@ -9,7 +9,6 @@ from itertools import islice
 
 from quadwalk.errors import QuadwalkError
 from quadwalk.io.options import ReadOptions
-from quadwalk.io.sources.content import Content
 from quadwalk.io.sources.header import SAMPLE_ROWS, Top, find_top
 
 DOUBLE_COLON = "\x1f"  # stands in for MovieLens' "::", as readers take one character
@@ -24,13 +23,12 @@ class Layout:
     separator: str
     top: Top
     header: list[str]
-    sample: list[list[str]]  # the first rows below the header
     width: int
     lines_above: int
     evenness: float  # the share of sampled rows that are as wide as the table
 
 
-def find_layout(text: Content, name: str, options: ReadOptions, holding: str) -> Layout:
+def find_layout(text: bytes, name: str, options: ReadOptions, holding: str) -> Layout:
     """The separator that reveals known column names or, failing that, the most even table."""
     lines = list(islice(io.StringIO(text[:_SAMPLE_BYTES].decode(errors="ignore")), SAMPLE_ROWS))
     tried = (_try_separator(lines, separator, options) for separator in _SEPARATORS)
@@ -70,7 +68,4 @@ def _try_separator(lines: list[str], separator: str, options: ReadOptions) -> La
     widths = Counter(len(row) for row in rows[top.row :] if "".join(row).strip())
     header = rows[top.row] if top.has_header else []
     width = len(header) or max(widths, key=lambda width: (widths[width], width))
-    sample = rows[top.row + top.has_header :]
-    return Layout(
-        separator, top, header, sample, width, ends[top.row], widths[width] / widths.total()
-    )
+    return Layout(separator, top, header, width, ends[top.row], widths[width] / widths.total())

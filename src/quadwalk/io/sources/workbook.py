@@ -24,6 +24,9 @@ from quadwalk.io.table import Table, check_size, listing
 
 _FAR_CELL = re.compile(rb'<c r="([A-Z]{2,3})\d+"[^/>]*>')  # filled, and beyond column Z
 _ROW = re.compile(rb'<row r="(\d{1,9})"')
+_DAY_ZERO = r"^(1899-12-3[01]|1904-01-01) "  # the date that a time of day comes with
+_ODS_TIME = re.compile(r'DurationIso\("PT(\d+)H(\d+)M([\d.]+)S')
+_EXACT_DIGITS = 15  # all that a spreadsheet keeps of a number
 
 
 def open_workbook(data: bytes, name: str, options: ReadOptions, holding: str) -> Table:
@@ -81,23 +84,42 @@ def _open_sheet(book: Any, sheet: str, name: str, options: ReadOptions) -> Table
     say_left_out(top.row, name)
     start = top.row + top.has_header
     grid.columns = column_names(rows[top.row] if top.has_header else [], grid.width, name)
-    # A time of day with no date comes on the day before the spreadsheet's first.
-    frame = without_total(grid.slice(start), name).select(pl.all().str.strip_prefix("1899-12-31 "))
+    frame = without_total(grid.slice(start), name).select(pl.all().str.replace(_DAY_ZERO, ""))
     return Table(frame, name, lambda row: f"row {start + row + 1}", top.has_header, is_text=True)
 
 
 def _cells(book: Any, sheet: str) -> pl.DataFrame:
-    """A sheet as text. A formula that failed, other than by finding nothing, is not a blank."""
-    loaded = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string")
+    """A sheet as text."""
+
+    def load(dtype: str) -> Any:
+        return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype)
+
+    loaded = load("string")
     if not loaded.height:
         return pl.DataFrame()
-    batch, faults = loaded.to_arrow_with_errors()
-    grid, failed = pl.DataFrame(batch), defaultdict(list)
-    for fault in faults.errors if faults else ():
-        row, column = fault.position
-        if "Error(" in fault.detail and "Error(NA)" not in fault.detail:
-            failed[column].append(row)
-    return grid.with_columns(grid[:, n].scatter(rows, "#ERROR!") for n, rows in failed.items())
+    batch, unread = loaded.to_arrow_with_errors()
+    grid = pl.DataFrame(batch)
+    patches: dict[int, dict[int, str]] = defaultdict(dict)  # by column, then by row
+    for error in unread.errors if unread else ():
+        row, column = error.position
+        if clock := _ODS_TIME.search(error.detail):
+            patches[column][row] = ":".join(clock.groups())
+        elif "Error(" in error.detail and "Error(NA)" not in error.detail:
+            patches[column][row] = "#ERROR!"  # a formula that failed is not a blank
+    is_long = grid.select(pl.all().str.contains(rf"^\d{{{_EXACT_DIGITS + 1},}}$"))
+    if any(cells.any() for cells in is_long):
+        # A rounded number is spelled as the sheet shows it, so that it is refused if it is an id.
+        is_number = load("boolean").to_polars()  # null for text
+        for column, cells in enumerate(grid):
+            rows = (is_long[:, column] & is_number[:, column]).arg_true()
+            numbers = [int(digits) for digits in cells.gather(rows)]
+            # Other programs than spreadsheets write every digit that a float can hold.
+            if max(numbers, default=0) > 2**53 or not any(number % 10 for number in numbers):
+                for row, number in zip(rows, numbers, strict=True):
+                    patches[column][row] = f"{number:.{_EXACT_DIGITS - 1}E}"
+    return grid.with_columns(
+        grid[:, column].scatter(list(new), list(new.values())) for column, new in patches.items()
+    )
 
 
 def _suits(table: Table, holding: str) -> bool:
