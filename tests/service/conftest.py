@@ -1,10 +1,13 @@
 import os
 import re
+import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 from urllib.parse import quote
 
 import httpx
@@ -27,6 +30,11 @@ def until(condition, what, seconds=180):
     return found
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 class Server:
     """`quadwalk serve` on a free loopback port."""
 
@@ -47,6 +55,7 @@ class Server:
             return re.search(r"http://\S+:\d+", self.log.read_text())
 
         self.url = until(address, "the server's address")[0]
+        self.port = int(self.url.rpartition(":")[2])
         # A new connection for each request, so that every worker is asked.
         limits = httpx.Limits(max_keepalive_connections=0)
         self.http = httpx.Client(
@@ -163,3 +172,34 @@ def server(launch, model):
 @pytest.fixture(scope="session")
 def locked(launch, model):
     return launch(model, "--workers", "1", key="correct-horse-battery").ready()
+
+
+@pytest.fixture
+def nginx(tmp_path):
+    """Start nginx with the settings in docs/deploying.md before these ports. Returns its URL."""
+    program = shutil.which("nginx") or pytest.skip("nginx is not installed")
+    manual = (Path(__file__).parents[2] / "docs" / "deploying.md").read_text()
+    processes = []
+
+    def start(ports):
+        port, certify = free_port(), "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost"
+        files = ["-keyout", "key.pem", "-out", "certificate.pem"]
+        subprocess.run([*certify.split(), *files], cwd=tmp_path, check=True, capture_output=True)
+        site = re.search(r"```nginx\n(.*?)```", manual, re.S)[1]
+        site = re.sub(
+            r" *server (127.0.0.1):8000(.*\n)", "".join(rf"server \1:{p}\2" for p in ports), site
+        )
+        site = site.replace("443", f"127.0.0.1:{port}").replace("/etc/ssl/shop", str(tmp_path))
+        kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        scratch = "".join(f"{kind}_temp_path {kind};" for kind in kinds)
+        main = "daemon off; master_process off; pid nginx.pid; events {}"
+        (tmp_path / "nginx.conf").write_text(f"{main} http {{ access_log off; {scratch} {site} }}")
+        command = [program, "-p", tmp_path, "-c", "nginx.conf", "-e", "errors.txt"]
+        processes.append(subprocess.Popen(command))
+        until((tmp_path / "nginx.pid").exists, "nginx", 30)
+        return f"https://127.0.0.1:{port}/recommender"
+
+    yield start
+    for process in processes:
+        process.terminate()
+        process.wait()

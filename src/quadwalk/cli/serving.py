@@ -46,8 +46,8 @@ def forget_posted(model: Path, users: Iterable[str]) -> None:
     import sqlite3
 
     from quadwalk.io import as_id
-    from quadwalk.service.eventlog import EventLog
     from quadwalk.service.folder import Folder
+    from quadwalk.service.store.sqlite import EventLog
 
     if users and (path := Folder(model).log).exists():
         try:

@@ -1,5 +1,5 @@
 """The HTTP service. It keeps live data and asks the model; it recommends nothing itself.
 
-`server` starts workers (`app`), which answer from a model and the log (`live`, `eventlog`), and a
-`keeper`, which has the log folded into new models (`folding`).
+`server` starts the workers and the `scheduler`. A worker (`app`, `api`) answers from the served
+models (`registry`) and the event log (`store`). The scheduler runs `refit` in a process of its own.
 """

@@ -9,20 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI, Request
-from fastapi.responses import FileResponse, JSONResponse, Response
+from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
-from fastapi_swagger import patch_fastapi
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.types import ASGIApp
 
 from quadwalk.service import limits
 from quadwalk.service.api import ROUTERS
-from quadwalk.service.api.faults import HANDLERS
-from quadwalk.service.api.shortcut import Shortcut
+from quadwalk.service.api.errors import HANDLERS
+from quadwalk.service.auth import AuthMiddleware
 from quadwalk.service.folder import Folder
-from quadwalk.service.guard import Guard
-from quadwalk.service.live import Live
-from quadwalk.service.metrics import Measured, exposition
+from quadwalk.service.metrics import MetricsMiddleware, exposition
+from quadwalk.service.registry import ModelRegistry
 
 _EXPLORER = Path(__file__).with_name("explorer")
 
@@ -30,12 +29,14 @@ _EXPLORER = Path(__file__).with_name("explorer")
 def create_app(folder: Folder, key: str | None, workers: int) -> ASGIApp:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Any]]:
-        live = Live(folder)
-        tasks = [asyncio.create_task(job) for job in (live.follow(), _mark_warm(live, folder))]
-        yield {"live": live}
+        registry = ModelRegistry(folder)
+        tasks = [
+            asyncio.create_task(job) for job in (registry.follow(), _mark_warm(registry, folder))
+        ]
+        yield {"registry": registry}
         for task in tasks:
             task.cancel()
-        live.close()
+        registry.close()
 
     app = FastAPI(
         title="quadwalk",
@@ -48,7 +49,7 @@ def create_app(folder: Folder, key: str | None, workers: int) -> ASGIApp:
         redirect_slashes=False,
         docs_url=None,
         redoc_url=None,
-        swagger_ui_oauth2_redirect_url=None,
+        servers=[{"url": "."}],  # relative, so that /docs works behind a proxy's path prefix
     )
     _add_probes(app, folder, workers)
     _add_pages(app)
@@ -56,11 +57,11 @@ def create_app(folder: Folder, key: str | None, workers: int) -> ASGIApp:
     if key:
         schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         schema["security"] = [{"key": []}]
-    return Measured(Guard(Shortcut(app), key), schema["paths"])
+    return MetricsMiddleware(AuthMiddleware(app, key), schema["paths"])
 
 
-async def _mark_warm(live: Live, folder: Folder) -> None:
-    await live.warm.wait()
+async def _mark_warm(registry: ModelRegistry, folder: Folder) -> None:
+    await registry.warm.wait()
     with suppress(OSError):
         folder.mark_warm(os.getpid())
 
@@ -74,14 +75,14 @@ def _add_probes(app: FastAPI, folder: Folder, workers: int) -> None:
     @app.get("/readyz", tags=["operations"], responses={503: {"description": "Warming up"}})
     async def readiness(request: Request) -> JSONResponse:
         """Every worker has loaded the model and run its kernels."""
-        if request.state.live.warm.is_set() and folder.warm_workers() >= workers:
+        if request.state.registry.warm.is_set() and folder.warm_workers() >= workers:
             return JSONResponse({"status": "ready"})
         return JSONResponse({"status": "warming up"}, 503)
 
     @app.get("/metrics", tags=["operations"], response_class=Response)
     async def metrics(request: Request) -> Response:
         """Prometheus metrics, over all workers."""
-        text = await asyncio.to_thread(exposition, request.state.live.log.state())
+        text = await asyncio.to_thread(exposition, request.state.registry.log.state())
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
@@ -90,8 +91,18 @@ def _add_pages(app: FastAPI) -> None:
     async def explorer() -> FileResponse:
         return FileResponse(_EXPLORER / "index.html")
 
+    @app.get("/docs", include_in_schema=False)
+    async def reference() -> HTMLResponse:
+        # Relative URLs need no knowledge of a proxy's scheme, host or path prefix.
+        return get_swagger_ui_html(
+            title="quadwalk API",
+            openapi_url="openapi.json",
+            swagger_js_url="swagger/swagger-ui-bundle.js",
+            swagger_css_url="swagger/swagger-ui.css",
+            swagger_favicon_url="explorer/mark.svg",
+            swagger_ui_parameters={"tryItOutEnabled": True},
+        )
+
     app.mount("/explorer", StaticFiles(directory=_EXPLORER))
     # Swagger UI from a package: a script from a CDN would run with this origin's rights.
-    patch_fastapi(
-        app, redirect_from_root_to_docs=False, swagger_ui_parameters={"tryItOutEnabled": True}
-    )
+    app.mount("/swagger", StaticFiles(packages=[("fastapi_swagger", "resources")]))

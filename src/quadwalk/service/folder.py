@@ -1,5 +1,6 @@
 """Where the service keeps its files: in one private folder beside the model."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,11 +30,17 @@ class Folder:
         """What workers map. Mapping the user's file would crash them when it is overwritten."""
         return self.path / "models" / f"{generation}.qw"
 
+    @property
+    def incoming(self) -> Path:
+        """A copy of the user's file, mapped while the next model is made from it."""
+        return self.path / "models" / "incoming.qw"
+
     def drop_copies_except(self, generation: int) -> None:
         kept = self.copy(generation)
         for path in kept.parent.iterdir():
             if path != kept:
-                path.unlink()
+                with suppress(PermissionError):  # Windows keeps a file while it is mapped
+                    path.unlink()
 
     def mark_warm(self, worker: int) -> None:
         (self.run / f"warm-{worker}").touch()

@@ -14,13 +14,13 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from quadwalk.service.eventlog import State
+from quadwalk.service.store.sqlite import LogState
 
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
 _OTHER = "other"
 
 
-class Swaps:
+class RefitMetrics:
     """What the keeper tells. It does not go through the log, which a full disk stops."""
 
     def __init__(self) -> None:
@@ -40,7 +40,7 @@ class Swaps:
         self._failing.set(failing)
 
 
-class Measured:
+class MetricsMiddleware:
     """Counts and times requests by the path of their route, which holds no id."""
 
     def __init__(self, app: ASGIApp, paths: Iterable[str]) -> None:
@@ -72,7 +72,7 @@ class Measured:
         await self._app(scope, receive, send_and_count)
 
 
-def exposition(state: State) -> bytes:
+def exposition(state: LogState) -> bytes:
     gauges = {
         "log_position": ("Changes written to the event log.", state.head),
         "log_pending": ("Changes that await a refit.", state.head - state.position),

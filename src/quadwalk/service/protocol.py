@@ -1,10 +1,12 @@
-"""Bounds on a request's size and time, which apply before a key can be asked for.
+"""Uvicorn's HTTP/1.1 protocol, with limits on a request and without protocol upgrades.
 
-Uvicorn's quick parser holds headers of any size, and its only timer starts after a response.
+Uvicorn's httptools parser accepts headers of any size, starts its only timer after a response, and
+drops the body of a request that offers an upgrade, as Java's client does with `Upgrade: h2c`.
 """
 
 import asyncio
 
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from quadwalk.service import limits
@@ -28,19 +30,43 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         self._head = None
-        super().on_headers_complete()
+        if not self.parser.should_upgrade():
+            super().on_headers_complete()
 
     def on_message_complete(self) -> None:
-        self._stop_timer()
-        super().on_message_complete()
+        if not self.parser.should_upgrade():
+            self._stop_timer()
+            super().on_message_complete()
 
     def data_received(self, data: bytes) -> None:
+        self._unset_keepalive_if_required()
         self._start_timer()
         if self._head is not None:
             self._head += len(data)
-        super().data_received(data)
-        if (self._head or 0) > limits.HEAD and not self.transport.is_closing():
+        if not self._parse(data):
+            self.send_400_response("Invalid HTTP request received.")
+        elif (self._head or 0) > limits.HEAD and not self.transport.is_closing():
             self.send_400_response(f"The URL and headers exceed {limits.HEAD:,} bytes.")
+
+    def _parse(self, data: bytes) -> bool:
+        """Feed the parser, and return whether the data was valid."""
+        while True:
+            try:
+                self.parser.feed_data(data)
+                return True
+            except HttpParserError:
+                return False
+            except HttpParserUpgrade as stop:
+                if self.parser.get_method() == b"CONNECT":
+                    return False
+                # A server may ignore the offer (RFC 9110, 7.8): parse the request again without it.
+                data = self._head_without_upgrade() + data[stop.args[0] :]
+                self.parser = HttpRequestParser(self)
+
+    def _head_without_upgrade(self) -> bytes:
+        method, version = self.parser.get_method(), self.parser.get_http_version().encode()
+        headers = (b"%s: %s\r\n" % header for header in self.headers if header[0] != b"upgrade")
+        return b"%s %s HTTP/%s\r\n%s\r\n" % (method, self.url, version, b"".join(headers))
 
     def _start_timer(self) -> None:
         if self._timer is None:

@@ -17,14 +17,14 @@ from quadwalk.io.atomic import sync
 from quadwalk.progress import log
 from quadwalk.service import limits
 from quadwalk.service.folder import Folder
-from quadwalk.service.keeper import Keeper, leave_with_parent
+from quadwalk.service.scheduler import RefitScheduler, leave_with_parent
 
 with needs_extra("serve"):
     from filelock import FileLock, Timeout
     from uvicorn import Config
     from uvicorn.supervisors import Multiprocess
 
-    from quadwalk.service.guard import KEY_VARIABLE, is_loopback
+    from quadwalk.service.auth import KEY_VARIABLE, is_loopback
     from quadwalk.service.protocol import BoundedProtocol
 
 # A worker answers one request at a time, so these libraries' own threads would only contend.
@@ -49,7 +49,7 @@ def serve(model: Path, host: str, port: int, workers: int, refit_minutes: float)
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder.run)  # read when it is imported
         with needs_extra("serve"):
             import_module("fastapi_swagger")
-            from quadwalk.service.metrics import Swaps
+            from quadwalk.service.metrics import RefitMetrics
         config = Config(
             partial(_worker, folder, key, workers),
             factory=True,
@@ -67,7 +67,7 @@ def serve(model: Path, host: str, port: int, workers: int, refit_minutes: float)
             timeout_graceful_shutdown=10,
             timeout_worker_healthcheck=60,
         )
-        with Keeper(folder, 60 * refit_minutes, Swaps()):
+        with RefitScheduler(folder, 60 * refit_minutes, RefitMetrics()):
             supervisor = Multiprocess(config, [listener])
             where = f"[{host}]" if ":" in host else host
             url = f"http://{where}:{listener.getsockname()[1]}"

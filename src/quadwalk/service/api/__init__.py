@@ -1,5 +1,5 @@
-"""The routes under /v1, and the shapes of what goes in and out."""
+"""The routes under /v1, with their request and response models."""
 
-from quadwalk.service.api import asking, catalogue, changing
+from quadwalk.service.api import catalogue, mutations, queries
 
-ROUTERS = (asking.router, changing.router, catalogue.router)
+ROUTERS = (queries.router, mutations.router, catalogue.router)

@@ -8,15 +8,16 @@ from contextlib import closing
 from pathlib import Path
 
 import polars as pl
+import psutil
 import pytest
 
 import quadwalk as qw
 from quadwalk.cli import run
 from quadwalk.generated import generate
 from quadwalk.io import modelfile
-from quadwalk.service import folding
-from quadwalk.service.eventlog import EventLog
+from quadwalk.service import refit
 from quadwalk.service.folder import Folder
+from quadwalk.service.store.sqlite import EventLog
 
 EVENTS, ITEMS = generate(users=30, items=40, events=300)
 EVENTS = EVENTS.select("user", "item", "time")
@@ -33,11 +34,11 @@ class Site:
     def replace_file(self, events=EVENTS, items=ITEMS, method="rp3beta"):
         qw.fit(qw.read(events, items), method).save(self.folder.model)
 
-    def adopt(self):
-        folding.adopt(self.folder, warm=False)
+    def reload(self):
+        refit.reload(self.folder, warm=False)
 
     def refit(self):
-        folding.refit(self.folder)
+        refit.refit(self.folder)
 
     @property
     def served(self):
@@ -48,7 +49,7 @@ class Site:
 def site(tmp_path):
     site = Site(tmp_path)
     site.replace_file()
-    site.adopt()
+    site.reload()
     yield site
     site.log.close()
 
@@ -84,17 +85,17 @@ def test_an_event_id_outlives_the_refit(site):
     assert site.log.add_events(events) == {"duplicates": 1}
 
 
-@pytest.mark.parametrize("folded", [False, True])
+@pytest.mark.parametrize("refitted", [False, True])
 @pytest.mark.parametrize("exported", [0, 2, 3])
-def test_a_file_fitted_elsewhere_neither_loses_nor_doubles_events(site, folded, exported):
+def test_a_file_fitted_elsewhere_neither_loses_nor_doubles_events(site, refitted, exported):
     site.log.add_events(POSTED)
-    if folded:
+    if refitted:
         site.refit()
     # The shop's export holds some of the posted events, at the times of its own clock.
     rows = [event | {"time": 1_749_999_990} for event in POSTED[:exported]]
     for _ in range(2):
         site.replace_file(pl.DataFrame([*EVENTS.to_dicts(), *rows]), method="popular")
-        site.adopt()
+        site.reload()
         assert site.served.method == "popular"
         assert pairs(site.served.events) == pairs(EVENTS, POSTED)
 
@@ -103,7 +104,7 @@ def test_a_log_restored_from_a_backup_goes_on_from_the_models_position(site):
     qw.load(site.folder.model).with_tags(event_log={"name": site.log.name, "position": 50}).save(
         site.folder.model
     )
-    site.adopt()
+    site.reload()
     site.log.add_events(POSTED)
     site.refit()
     assert pairs(site.served.events) == pairs(EVENTS, POSTED)
@@ -117,7 +118,7 @@ def test_an_older_file_catches_up(site, tmp_path):
     site.log.add_events(POSTED[1:])
     site.refit()
     shutil.copy(tmp_path / "backup.qw", site.folder.model)
-    site.adopt()
+    site.reload()
     assert pairs(site.served.events) == pairs(EVENTS, POSTED)
 
 
@@ -126,10 +127,10 @@ def test_an_update_made_during_a_refit_is_kept(site, monkeypatch):
     site.log.add_events(POSTED)
     with monkeypatch.context() as patch:
         update = lambda _: qw.load(path).update(pl.DataFrame(offline)).save(path)  # noqa: E731
-        patch.setattr(folding, "warm_up", update)
+        patch.setattr(refit, "warm_up", update)
         site.refit()
     assert qw.load(path).has_user("in-store")
-    site.adopt()
+    site.reload()
     assert pairs(site.served.events) == pairs(EVENTS, POSTED, offline)
 
 
@@ -137,11 +138,11 @@ def test_an_update_made_during_a_refit_is_kept(site, monkeypatch):
 def test_a_refit_cut_short_is_made_good(site, monkeypatch, step):
     site.log.add_events(POSTED)
     with monkeypatch.context() as patch:
-        patch.setattr(folding, step, None)  # before the user's file is written, and after
+        patch.setattr(refit, step, None)  # before the user's file is written, and after
         with pytest.raises((TypeError, AttributeError)):
             site.refit()
     assert pairs(site.served.events) == pairs(EVENTS)
-    site.adopt()
+    site.reload()
     site.refit()
     assert pairs(site.served.events) == pairs(EVENTS, POSTED)
 
@@ -155,14 +156,14 @@ def test_no_swap_brings_back_what_was_forgotten(site, since):
     site.refit()
     assert pairs(site.served.events) == expected
     site.replace_file()
-    site.adopt()
+    site.reload()
     assert pairs(site.served.events) == pairs(qw.load(site.folder.model).events) == expected
 
 
 def test_forgetting_by_command_reaches_the_log(site):
     site.log.add_events([{"user": "1", "item": "8"}])
     assert run(["update", str(site.folder.model), "--forget", "1"]) == 0
-    site.adopt()
+    site.reload()
     assert not site.served.has_user("1")
 
 
@@ -177,7 +178,7 @@ def test_posted_items_survive_refits_and_swaps(site):
     site.refit()
     assert (described("new"), described("2")) == ((None, ["a", "b, c"]), ("Two", categories))
     site.replace_file()
-    site.adopt()  # the newer file has its say on the items that it describes
+    site.reload()  # the newer file has its say on the items that it describes
     assert (described("new"), described("2")) == ((None, ["a", "b, c"]), (title, categories))
 
 
@@ -187,21 +188,44 @@ def test_the_options_that_the_first_files_needed_do_not_touch_posts(site):
     names = {"user": "who", "rating": "stars", "items_id": "code", "title": "label"}
     data = qw.read(events, items, categories="shelf", unrated=0, **names)
     qw.fit(data, "popular").save(site.folder.model)
-    site.adopt()
+    site.reload()
     site.log.add_items([{"item": "new", "title": "New", "categories": ["a"]}])
     site.log.add_events([{"user": "u", "item": "new", "rating": 2}])
     site.refit()
     assert site.served.history("u").select("title", "rating").rows() == [("New", 2)]
 
 
-def test_a_log_of_format_1_opens(tmp_path):
-    shutil.copy(Path(__file__).with_name("log-format-1.sqlite"), path := tmp_path / "log.sqlite")
-    with closing(EventLog(path)) as log:
-        assert [event["item"] for event in log.events_of("1", 0, 10)] == ["3", "2"]
-        assert log.items(0) == [("41", "The Paper Kite", ["Animation"], 4)]
-        assert log.hidden() == ["5"]
-        assert log.forgotten_among(["1", "2"], 0) == ["2"]
-        assert log.add_events([{"id": "e1", "user": "1", "item": "2"}]) == {"duplicates": 1}
+@pytest.mark.parametrize("file", ["shop.qw", "before-refit.qw"])
+def test_a_log_of_format_1_opens_whole(tmp_path, file):
+    fixtures, folder = Path(__file__).with_name("format-1"), Folder(tmp_path / "shop.qw")
+    folder.path.mkdir()
+    shutil.copy(fixtures / "log.sqlite", folder.log)
+    shutil.copy(fixtures / file, folder.model)
+    site = Site(tmp_path)
+    site.reload()
+    first = qw.load(fixtures / "before-refit.qw").events.filter(~pl.col("user").is_in(["2", "3"]))
+    posted = [("early", "2"), ("early", "41"), ("early", "41"), ("late", "7")]
+    assert pairs(site.served.events) == sorted(pairs(first) + posted)
+    assert site.served.history("early").select("item", "rating").rows() == [("2", 4)]
+    assert {"The Paper Kite", "The Tin Whistle"} < set(site.served.items["title"])
+    assert site.log.hidden() == ["5"]
+    assert site.log.add_events([{"id": "e1", "user": "early", "item": "2"}]) == {"duplicates": 1}
+    assert site.log.add_events([{"user": "2", "item": "2", "time": 1.7e9}]) == {"forgotten": 1}
+
+
+def test_no_mapped_file_is_replaced_as_windows_forbids_it(site, monkeypatch):
+    replace = Path.replace
+
+    def replace_unless_mapped(draft, target):
+        assert str(target) not in {area.path for area in psutil.Process().memory_maps()}
+        return replace(draft, target)
+
+    site.replace_file(method="popular")
+    monkeypatch.setattr(Path, "replace", replace_unless_mapped)
+    for step in (site.reload, site.refit):
+        site.log.add_events([{"user": step.__name__, "item": "5"}])
+        step()
+        assert site.served.has_user(step.__name__)
 
 
 def test_a_newer_or_foreign_log_is_refused(tmp_path):
@@ -227,7 +251,7 @@ def test_a_refit_waits_for_an_update_that_holds_the_file(site, monkeypatch):
             assert waiting.wait(60)
             qw.load(path).update(pl.DataFrame(offline)).save(path)
         refitting.result()
-    site.adopt()
+    site.reload()
     assert pairs(site.served.events) == pairs(EVENTS, POSTED, offline)
 
 

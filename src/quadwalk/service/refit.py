@@ -17,9 +17,9 @@ from quadwalk.errors import QuadwalkError
 from quadwalk.io.atomic import replacing, sync
 from quadwalk.io.modelfile import locked
 from quadwalk.model import Model, load
-from quadwalk.service.eventlog import EventLog, State
 from quadwalk.service.folder import Folder, signature
-from quadwalk.service.live import logged_items, warm_up
+from quadwalk.service.registry import logged_items, warm_up
+from quadwalk.service.store.sqlite import EventLog, LogState
 
 TAG = "event_log"
 
@@ -64,7 +64,7 @@ def refit(folder: Folder) -> str | None:
     return f"Refitted with {_in_words(changes)}"
 
 
-def adopt(folder: Folder, warm: bool = True) -> str | None:
+def reload(folder: Folder, warm: bool = True) -> str | None:
     """Serve the user's file, with whatever it lacks of the log, unless it is served already."""
     with closing(EventLog(folder.log)) as log:
         state, source, served = log.state(), signature(folder.model), None
@@ -72,9 +72,9 @@ def adopt(folder: Folder, warm: bool = True) -> str | None:
             served = load(folder.copy(state.generation))
         if served and source == state.source:
             return None
-        model = _load_copy(folder.model, folder.copy(state.generation + 1))
+        model = _load_copy(folder.model, folder.incoming)
         changes = _lacking(model, served, log, log.state())
-        _serve_next(folder, log, model, changes, source, warm, copied=True)
+        _serve_next(folder, log, model, changes, source, warm)
     if changes.any:
         return f"Loaded {folder.model}, and refitted it with {_in_words(changes)}"
     return f"Loaded {folder.model}"
@@ -91,7 +91,7 @@ def _load_copy(path: Path, copy: Path) -> Model:
         raise QuadwalkError(str(error).replace(str(copy), str(path))) from None
 
 
-def _lacking(model: Model, served: Model | None, log: EventLog, state: State) -> Changes:
+def _lacking(model: Model, served: Model | None, log: EventLog, state: LogState) -> Changes:
     tag = model.tags.get(TAG, {})
     included = tag["position"] if tag.get("name") == log.name else 0
     items = _new_descriptions(model, logged_items(log, included), state.position)
@@ -153,7 +153,7 @@ def _new_descriptions(model: Model, logged: pl.DataFrame, served_at: int) -> pl.
     return merged.join(model.items, on=ITEM_SCHEMA.names(), how="anti", nulls_equal=True)
 
 
-def _folded(model: Model, changes: Changes) -> Model:
+def _updated(model: Model, changes: Changes) -> Model:
     events, forget = changes.events, changes.forget
     if events["user"].is_in(forget).any():  # they have come back: their new events must stay
         model, forget = model.update(forget=forget), []
@@ -172,14 +172,12 @@ def _serve_next(
     changes: Changes,
     source: str | None,
     warm: bool,
-    copied: bool = False,
 ) -> None:
     """The last step alone changes what is served, so a crash before it changes nothing."""
     generation = log.state().generation + 1
     copy = folder.copy(generation)
-    if changes.any or not copied:
-        model = _folded(model, changes) if changes.any else model
-        model.with_tags(**{TAG: {"name": log.name, "position": changes.position}}).save(copy)
+    model = _updated(model, changes) if changes.any else model
+    model.with_tags(**{TAG: {"name": log.name, "position": changes.position}}).save(copy)
     if warm:  # proves that it answers, and compiles here what the workers will need
         warm_up(load(copy))
     if changes.any:

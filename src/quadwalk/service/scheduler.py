@@ -13,19 +13,19 @@ from typing import TYPE_CHECKING, Literal
 
 from quadwalk.errors import QuadwalkError
 from quadwalk.progress import log
-from quadwalk.service.eventlog import EventLog
 from quadwalk.service.folder import Folder, signature
+from quadwalk.service.store.sqlite import EventLog
 
 if TYPE_CHECKING:
-    from quadwalk.service.metrics import Swaps
+    from quadwalk.service.metrics import RefitMetrics
 
 Job = Literal["start", "reload", "refit"]
 
 _POLL = 0.25  # seconds
 
 
-class Keeper:
-    def __init__(self, folder: Folder, every: float, metrics: "Swaps") -> None:
+class RefitScheduler:
+    def __init__(self, folder: Folder, every: float, metrics: "RefitMetrics") -> None:
         """`every` is the seconds between refits, or 0 for none but those requested."""
         self._folder, self._every, self._metrics = folder, every, metrics
         self._log = EventLog(folder.log)
@@ -38,10 +38,10 @@ class Keeper:
 
     def __enter__(self) -> None:
         """Have a model ready for the workers: the user's file, or else the one served last."""
-        fault = self._run("start")
-        if fault and not self._folder.copy(self._log.state().generation).exists():
-            raise QuadwalkError(fault)
-        self._record("start", fault)
+        error = self._run("start")
+        if error and not self._folder.copy(self._log.state().generation).exists():
+            raise QuadwalkError(error)
+        self._record("start", error)
         self._show(refitting=False)
         self._thread.start()
 
@@ -92,15 +92,15 @@ class Keeper:
         process = spawn.Process(target=_work, args=(job, self._folder, answer))
         process.start()
         answer.close()
-        note, fault = None, None
+        note, error = None, None
         try:
             while not (answers.poll(_POLL) or self._stopping.is_set()):
                 pass
             if answers.poll():
-                note, fault = answers.recv()
+                note, error = answers.recv()
         except EOFError:
             process.join()
-            fault = f"its process ended with code {process.exitcode}; is memory short?"
+            error = f"its process ended with code {process.exitcode}; is memory short?"
         finally:
             process.terminate()
             process.join()
@@ -108,22 +108,22 @@ class Keeper:
         if note:
             log.info(note)
         if job != "refit":
-            self._refused = before if fault else None
+            self._refused = before if error else None
         with suppress(OSError):  # some systems keep a file until the workers let go of it
             self._folder.drop_copies_except(self._log.state().generation)
-        return fault
+        return error
 
-    def _record(self, job: Job, fault: str | None) -> None:
+    def _record(self, job: Job, error: str | None) -> None:
         if self._stopping.is_set():
             return
         kind = "refit" if job == "refit" else "reload"
-        if fault:
-            self._error = f"The {kind} failed, so the previous model stays in service: {fault}"
+        if error:
+            self._error = f"The {kind} failed, so the previous model stays in service: {error}"
             log.error(self._error)
         elif not self._refused:  # or else the user's file is still unusable
             self._error = None
-        if fault or job != "start":
-            self._metrics.count(kind, "failed" if fault else "done")
+        if error or job != "start":
+            self._metrics.count(kind, "failed" if error else "done")
 
 
 def leave_with_parent() -> None:
@@ -144,14 +144,14 @@ def _work(job: Job, folder: Folder, answer: Connection) -> None:
     if job != "start" and hasattr(os, "nice"):
         os.nice(10)  # lists come first
     log.disabled = True
-    note, fault = None, None
+    note, error = None, None
     try:
-        from quadwalk.service.folding import adopt, refit
+        from quadwalk.service.refit import refit, reload
 
-        note = refit(folder) if job == "refit" else adopt(folder, warm=job == "reload")
-    except (QuadwalkError, OSError, sqlite3.Error) as error:
-        fault = str(error)
-    except Exception as error:
-        fault = repr(error)
+        note = refit(folder) if job == "refit" else reload(folder, warm=job == "reload")
+    except (QuadwalkError, OSError, sqlite3.Error) as cause:
+        error = str(cause)
+    except Exception as cause:
+        error = repr(cause)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    answer.send((note, fault))
+    answer.send((note, error))

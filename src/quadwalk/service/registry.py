@@ -14,9 +14,9 @@ from quadwalk.data.dataset import ITEM_SCHEMA
 from quadwalk.errors import QuadwalkError
 from quadwalk.model import Model, load
 from quadwalk.progress import log
-from quadwalk.service.eventlog import EventLog, Glance, State
 from quadwalk.service.folder import Folder
 from quadwalk.service.limits import HISTORY
+from quadwalk.service.store.sqlite import EventLog, LogState, UserLogStatus
 
 T = TypeVar("T")
 
@@ -24,19 +24,20 @@ _POLL = 0.1  # seconds between looks for a new model
 _NOBODY = f"visitor-{secrets.token_hex(16)}"  # stands in where no stored history may be used
 
 
-class Visitor(NamedTuple):
-    """Whom a question is about, in the terms that the model takes."""
+class UserContext(NamedTuple):
+    """The model that answers a request, and the request's user in the terms that it takes."""
 
     model: Model
-    user: str
-    history: list[dict[str, Any]] | None
+    user: str  # a placeholder if the request names nobody, or the stored history is out of date
+    history: list[dict[str, Any]] | None  # events to add to the stored history
+    attributes: dict[str, Any] | None = None  # the user's, if posted since the last refit
 
     @property
     def is_known(self) -> bool:
         return bool(self.history) or self.model.has_user(self.user)
 
 
-class Live:
+class ModelRegistry:
     """For the event loop's thread only. Writes, which wait for the disk, have their own."""
 
     def __init__(self, folder: Folder) -> None:
@@ -80,7 +81,7 @@ class Live:
     def model(self) -> Model:
         return self._model_at(self.log.state())
 
-    def _model_at(self, state: State | Glance) -> Model:
+    def _model_at(self, state: LogState | UserLogStatus) -> Model:
         if state.items_at != self._items_at:
             added = logged_items(self.log, self.position).drop("position")
             added = added.with_columns(pl.col("categories").fill_null([]))
@@ -92,14 +93,14 @@ class Live:
             self._stock_changes = state.stock_changes
         return self._stocked
 
-    def visitor(self, user: str | None, posted: list[Any] | None = None) -> Visitor:
+    def context(self, user: str | None = None, posted: list[Any] | None = None) -> UserContext:
         """The user's logged events past the model's position, then any posted with the request."""
         user, history = user or _NOBODY, posted or []
-        glance = self.log.glance(user, self.position)
-        if glance.has_events:
+        status = self.log.user_status(user, self.position)
+        if status.has_events:
             history = self.log.events_of(user, self.position, HISTORY) + history
-        stored = _NOBODY if glance.is_forgotten else user
-        return Visitor(self._model_at(glance), stored, history or None)
+        stored = _NOBODY if status.is_forgotten else user
+        return UserContext(self._model_at(status), stored, history or None)
 
     async def write(self, change: Callable[[EventLog], T]) -> T:
         """Make a change to the log, which is on disk when this returns."""

@@ -1,4 +1,4 @@
-"""What responses hold. The model's tables are written out as they are; these describe them."""
+"""The response models of the mutation and catalogue routes, and what all responses share."""
 
 import json
 from typing import Any
@@ -8,77 +8,23 @@ from fastapi import Response
 from pydantic import BaseModel, Field
 
 
-def answer(name: str, table: pl.DataFrame, **more: Any) -> Response:
+def table_response(name: str, table: pl.DataFrame, **more: Any) -> Response:
     """`{name: the table's rows, **more}`, written by Polars for speed."""
     rest = f",{json.dumps(more)[1:]}" if more else "}"
     return Response(f'{{"{name}":{table.write_json()}{rest}', media_type="application/json")
 
 
-class Described(BaseModel):
+class ItemSummary(BaseModel):
     item: str
     title: str | None = None
     categories: list[str] | None = None
 
 
-class Entry(Described):
-    rank: int
-    score: float
-    source: str = Field(description="The method, or `popular` where a fallback filled the place.")
-    reason: str | None = None
-
-
-class Touched(Described):
-    rating: float | None
-    time: float | None
-    seen: bool = Field(description="Bought or rated, and not merely viewed or put in a cart.")
-
-
-class Share(BaseModel):
-    category: str
-    share: float
-
-
-class Part(BaseModel):
-    kind: str = Field(description="`item`, `category`, or another signal such as `popularity`.")
-    name: str
-    title: str | None = None
-    contribution: float
-    detail: str
-
-
-class Predicted(BaseModel):
-    item: str
-    rating: float
-    source: str
-
-
-class Reporting(BaseModel):
+class UnknownItems(BaseModel):
     unknown_items: list[str] = Field(description="Given items that the model does not know yet.")
 
 
-class Recommendations(Reporting):
-    items: list[Entry]
-
-
-class History(Reporting):
-    items: list[Touched]
-
-
-class Profile(Reporting):
-    categories: list[Share]
-
-
-class Explanation(Reporting):
-    item: str
-    score: float
-    parts: list[Part] = Field(description="Their contributions sum to the score.")
-
-
-class Predictions(Reporting):
-    items: list[Predicted]
-
-
-class Logged(Reporting):
+class Logged(UnknownItems):
     accepted: int
     duplicates: int = Field(description="Left out, as their ids have been logged before.")
     forgotten: int = Field(description="Left out, as they date from before their user's erasure.")
@@ -90,7 +36,7 @@ class Added(BaseModel):
 
 
 class FoundItems(BaseModel):
-    items: list[Described]
+    items: list[ItemSummary]
 
 
 class FoundUsers(BaseModel):

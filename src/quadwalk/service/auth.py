@@ -55,7 +55,7 @@ def _fingerprint(key: bytes) -> bytes:
     return hashlib.sha256(key).digest()
 
 
-class Guard:
+class AuthMiddleware:
     def __init__(self, app: ASGIApp, key: str | None) -> None:
         self._app = app
         self._key = _fingerprint(key.encode()) if key else None

@@ -45,7 +45,7 @@ COMMIT;
 """
 
 
-class State(NamedTuple):
+class LogState(NamedTuple):
     name: str  # random: tells this log's positions from another's, and keys the digests
     head: int  # the position of the latest change
     items_at: int  # and of the latest added item
@@ -59,7 +59,7 @@ class State(NamedTuple):
     error: str | None
 
 
-class Glance(NamedTuple):
+class UserLogStatus(NamedTuple):
     items_at: int
     stock_changes: int
     has_events: bool  # the user has, past the given position
@@ -106,8 +106,8 @@ class EventLog:
         with self._db:
             yield
 
-    def state(self) -> State:
-        return State(*self._db.execute("SELECT * FROM state").fetchall()[0])
+    def state(self) -> LogState:
+        return LogState(*self._db.execute("SELECT * FROM state").fetchall()[0])
 
     def set(self, **values: Any) -> None:
         self._db.execute(f"UPDATE state SET {', '.join(f'{n} = :{n}' for n in values)}", values)
@@ -201,7 +201,7 @@ class EventLog:
         query = "SELECT DISTINCT user FROM events WHERE position > ? AND instr(user, ?) LIMIT ?"
         return [user for (user,) in self._db.execute(query, (after, text, most))]
 
-    def glance(self, user: str, after: int) -> Glance:
+    def user_status(self, user: str, after: int) -> UserLogStatus:
         """All that most requests need of the log, in one read."""
         query = (
             "SELECT items_at, stock_changes, "
@@ -209,7 +209,7 @@ class EventLog:
             "EXISTS (SELECT 1 FROM forgotten WHERE digest = ? AND position > ?) FROM state"
         )
         values = (user, after, self._digest(user), after)
-        return Glance(*self._db.execute(query, values).fetchall()[0])
+        return UserLogStatus(*self._db.execute(query, values).fetchall()[0])
 
     def forgotten_among(self, users: Iterable[str], after: int) -> list[str]:
         rows = self._db.execute("SELECT digest FROM forgotten WHERE position > ?", [after])
