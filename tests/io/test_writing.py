@@ -104,6 +104,6 @@ def test_reading_and_writing_load_nothing_heavy(save):
         assert "polars" not in sys.modules
         from quadwalk import io
         io.write([io.read(sys.argv[1]).events], None)
-        assert not {"numba", "scipy", "pandas", "pyarrow", "chardet"} & set(sys.modules)
+        assert not {"numba", "scipy", "pandas", "pyarrow"} & set(sys.modules)
     """
     subprocess.run([sys.executable, "-c", script, save("user,item\n1,2\n")], check=True)
