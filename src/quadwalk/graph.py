@@ -1,7 +1,7 @@
 """The whole graph, as methods are fitted on it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import NamedTuple, Self, TypeVar
 
@@ -10,25 +10,35 @@ import polars as pl
 import xxhash
 
 from quadwalk.data import Data
-from quadwalk.data.catalogue import Catalogue, RatingScale, number_categories
-from quadwalk.data.interactions import Events, Histories, details_of
+from quadwalk.data.catalogue import Catalogue, RatingScale, item_attributes, number_categories
+from quadwalk.data.descriptions import category_sources
+from quadwalk.data.interactions import Events, Histories, guest_baskets, sorted_events
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import in_parallel, spans
 
 T = TypeVar("T")
 
-_DOUBT = 5  # an item's mean rating counts this many average ratings beside its own
+# An item's mean rating counts this many average ratings beside its own. More steadies the mean of
+# a rarely rated item, and hides more of a real difference.
+_BIAS_DAMPING = 5
+_GUEST_SEED = 1  # so that basket 7 does not share the hash of user 7
 
 
-def hashes_of(ids: pl.Series) -> np.ndarray:
-    return np.fromiter(map(xxhash.xxh3_64_intdigest, ids.cast(pl.Binary)), np.uint64, len(ids))
+def hashes_of(ids: pl.Series, seed: int = 0) -> np.ndarray:
+    hashes = (xxhash.xxh3_64_intdigest(text, seed) for text in ids.cast(pl.Binary))
+    return np.fromiter(hashes, np.uint64, len(ids))
 
 
-class Census(NamedTuple):
+def row_hashes(users: pl.Series, guest_baskets: pl.Series) -> np.ndarray:
+    return np.concatenate([hashes_of(users), hashes_of(guest_baskets, _GUEST_SEED)])
+
+
+class EventStatistics(NamedTuple):
     """What a catalogue needs to know of the events."""
 
     degree: np.ndarray
-    users: int
+    users: int  # rows with an edge
+    guests: int  # those that are guest baskets
     scale: RatingScale | None
     raters: np.ndarray  # of each item
     excess: np.ndarray  # each item's ratings less the mean of all, summed
@@ -38,20 +48,42 @@ class Census(NamedTuple):
 
 @dataclass(frozen=True)
 class Graph:
-    """On a cluster, `events` are a sample: only `census`, `summed` and `changed` reach everyone."""
+    """A row of `events` is a named user or, after those, one basket of a guest.
+
+    On a cluster, `events` are a sample: only `statistics`, `summed` and `changed` reach everyone.
+    """
 
     events: Events
     categories: Sparse  # items by categories
     user_hashes: np.ndarray  # samples are drawn by these, so one new user reshuffles nobody
     item_hashes: np.ndarray
     repeats: bool = False
+    n_guests: int = 0
+    user_attributes: pl.DataFrame = field(default_factory=pl.DataFrame)  # n_users rows, if any
+    item_attributes: pl.DataFrame = field(default_factory=pl.DataFrame)
+    category_columns: tuple[str, ...] = ()
 
     @staticmethod
-    def of(data: Data, repeats: bool = False) -> "Graph":
-        users, items = (data.codes[name].to_numpy() for name in ("user", "item"))
-        events = Events.sort(users, items, details_of(data.codes), len(data.users))
-        user_hashes, item_hashes = hashes_of(data.users), hashes_of(data.items["item"])
-        return Graph(events, number_categories(data.items)[1], user_hashes, item_hashes, repeats)
+    def of(data: Data, repeats: bool = False, events: Events | None = None) -> "Graph":
+        """`events` are those of `data`, if they are sorted already."""
+        guests = guest_baskets(data.codes)
+        baskets = data.labels["basket"].gather(guests) if len(guests) else data.users.clear()
+        return Graph(
+            events=sorted_events(data)[0] if events is None else events,
+            categories=number_categories(data.items)[1],
+            user_hashes=row_hashes(data.users, baskets),
+            item_hashes=hashes_of(data.items["item"]),
+            repeats=repeats,
+            n_guests=len(guests),
+            user_attributes=data.user_attributes,
+            item_attributes=item_attributes(data.items),
+            category_columns=tuple(category_sources(data.items, data.category_sources)["column"]),
+        )
+
+    @property
+    def n_users(self) -> int:
+        """How many rows are named users."""
+        return self.events.height - self.n_guests
 
     @property
     def size(self) -> int:
@@ -97,7 +129,7 @@ class Graph:
         """How many edges each user has."""
         return np.concatenate(list(self.each_block(lambda block: block.links.lengths)))
 
-    def census(self) -> Census:
+    def statistics(self) -> EventStatistics:
         scale, times = None, self.events.time
         if len(self.events.rating):
             scale = RatingScale.of(
@@ -114,9 +146,10 @@ class Graph:
             return counts
 
         degree, raters, excess = reduce(np.add, self.each_block(count))
-        return Census(
+        return EventStatistics(
             degree=degree.astype(np.int64),
             users=int(np.count_nonzero(self.lengths)),
+            guests=int(np.count_nonzero(self.lengths[self.n_users :])),
             scale=scale,
             raters=raters,
             excess=excess,
@@ -126,13 +159,16 @@ class Graph:
 
     @cached_property
     def catalogue(self) -> Catalogue:
-        census = self.census()
+        statistics = self.statistics()
         return Catalogue(
-            degree=census.degree,
-            item_bias=(census.excess / (census.raters + _DOUBT)).astype(np.float32),
+            degree=statistics.degree,
+            item_bias=(statistics.excess / (statistics.raters + _BIAS_DAMPING)).astype(np.float32),
             categories=self.categories,
-            users=census.users,
-            scale=census.scale,
-            now=census.last if census.first < census.last else None,
+            users=statistics.users,
+            scale=statistics.scale,
+            now=statistics.last if statistics.first < statistics.last else None,
             repeats=self.repeats,
+            guests=statistics.guests,
+            attributes=self.item_attributes,
+            category_columns=self.category_columns,
         )

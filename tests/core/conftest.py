@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 import quadwalk as qw
-from quadwalk.data.dataset import DETAILS, ITEM_SCHEMA
+from quadwalk.data.schema import DETAILS, ITEM_SCHEMA
 from quadwalk.generated import generate
 from quadwalk.methods import METHODS
 

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from quadwalk import io
-from quadwalk.data.dataset import ITEM_SCHEMA
+from quadwalk.data.schema import ITEM_SCHEMA
 
 EVENTS = pl.DataFrame({"user": [1, 2], "item": [1, 2]})
 ITEMS = [("1", "Tea", ["Drinks", "Hot"]), ("2", "Cola", ["Drinks"])]
@@ -23,7 +23,7 @@ LAYOUTS = {
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_every_layout_of_categories_gives_the_same_items(save, layout):
-    items = io.read(EVENTS, save(LAYOUTS[layout])).items
+    items = io.read(EVENTS, save(LAYOUTS[layout])).items[:, :3]
     assert items.schema == ITEM_SCHEMA
     assert items.rows() == ITEMS
 
@@ -61,8 +61,8 @@ def test_numbered_categories_of_different_columns_stay_apart():
 def test_options_choose_the_columns(save):
     path = save("ref,label,shelf,brand,vegan\n1,Tea,Hot,Acme,1\n")
     items = io.read_items(path, items_id="ref", title="label", categories=["shelf", "vegan"])
-    assert items.rows() == [("1", "Tea", ["Hot", "vegan"])]
-    assert io.read_items(path, items_id="ref", categories="none").rows() == [("1", None, [])]
+    assert items.rows() == [("1", "Tea", ["Hot", "vegan"], "Hot", "Acme", 1)]
+    assert io.read_items(path, items_id="ref", categories="none").row(0)[:3] == ("1", None, [])
 
 
 def test_the_id_column_is_the_one_that_the_events_use(save):

@@ -14,6 +14,7 @@ from quadwalk.cli.serving import forget_posted
 from quadwalk.cli.terminal import say
 from quadwalk.errors import QuadwalkError
 
+Users = Annotated[str | None, Option("--users", metavar="FILE", help="The users' attributes.")]
 _METHODS = "quad (the default), cwqg, bgpr, in-bgpr, tgpr, rp3beta or popular."
 
 
@@ -22,6 +23,7 @@ def fit(
     events: Events,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     items: Items = None,
+    users: Users = None,
     method: Annotated[str | None, Option(metavar="NAME", help=_METHODS)] = None,
     sets: Sets = None,
     repeats: Repeats = False,
@@ -39,8 +41,10 @@ def fit(
 
     started, method = time.perf_counter(), method or DEFAULT_METHOD
     settings = find_method(method).settings_type.parse(assignments(sets)).model_dump()
-    _check_target(output, [events, items])
-    model = qw.fit(qw.read(events, items, **read_options), method, repeats=repeats, **settings)
+    _check_target(output, [events, items, users])
+    model = qw.fit(
+        qw.read(events, items, users, **read_options), method, repeats=repeats, **settings
+    )
     # An update or a refit of the old model must not finish on top of this one.
     with locked(output) if output.is_file() else nullcontext():
         model.save(output)
@@ -69,6 +73,7 @@ def update(
     model: ModelPath,
     events: Annotated[str | None, Argument(metavar="EVENTS", help=EVENTS_HELP)] = None,
     items: Items = None,
+    users: Users = None,
     forget: Annotated[
         list[str] | None,
         Option(
@@ -84,12 +89,12 @@ def update(
       quadwalk update shop.qw today.csv --items new-products.csv
       quadwalk update shop.qw --forget 17850
     """
-    if not (events or items or forget):
-        raise QuadwalkError("nothing to do: give EVENTS, --items or --forget")
+    if not (events or items or users or forget):
+        raise QuadwalkError("nothing to do: give EVENTS, --items, --users or --forget")
     from quadwalk.io.modelfile import locked
 
     with locked(model):
-        updated = qw.load(model).update(events, items, forget=forget, **read_options)
+        updated = qw.load(model).update(events, items, users=users, forget=forget, **read_options)
         if forget:
             forget_posted(model, forget)
         updated.save(model)

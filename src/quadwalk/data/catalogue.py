@@ -1,6 +1,6 @@
 """The item side of the graph, which is all that scoring a history needs of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from quadwalk.data.interactions import Histories
+from quadwalk.data.schema import ITEM_COLUMNS
 from quadwalk.kernels.product import product
 from quadwalk.kernels.sparse import Sparse, offsets
 
@@ -32,6 +33,13 @@ class RatingScale(NamedTuple):
         return 0.0 if self.low > 0 else ((self.high - self.low) / 4 or 1.0) - self.low
 
 
+def item_attributes(items: pl.DataFrame) -> pl.DataFrame:
+    """An items table as `Catalogue.attributes` holds it."""
+    description = pl.col("description") if "description" in items else pl.lit(None)
+    others = pl.exclude(*ITEM_COLUMNS)
+    return items.select("title", description.cast(pl.String).alias("description"), others)
+
+
 def number_categories(
     items: pl.DataFrame, known: pl.Series | None = None
 ) -> tuple[pl.Series, Sparse]:
@@ -50,10 +58,14 @@ class Catalogue:
     degree: np.ndarray  # how many users have touched each item
     item_bias: np.ndarray  # each item's mean rating less everyone's, shrunk where ratings are few
     categories: Sparse  # items by categories
-    users: int  # how many users have touched any
+    users: int  # how many users and guest baskets have touched any
     scale: RatingScale | None
     now: float | None  # the time of the latest event, if times tell events apart
     repeats: bool  # whether a list may hold what the user has already had
+    guests: int = 0  # how many of `users` are guest baskets
+    # A row for each item: title, description, then the other attributes.
+    attributes: pl.DataFrame = field(default_factory=pl.DataFrame)
+    category_columns: tuple[str, ...] = ()  # the source column of each category
 
     @property
     def size(self) -> int:

@@ -1,4 +1,4 @@
-"""Events and items in canonical form: what reading gives and fitting takes."""
+"""Events, items and users in canonical form: what reading gives and fitting takes."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -7,26 +7,26 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-# What an event may carry besides its user and item. A column that no event has is left out.
-DETAILS: dict[str, pl.DataType] = {
-    "rating": pl.Float32(),  # null: an unrated interaction
-    "time": pl.Float64(),  # seconds since 1970, or any number that orders events; null: oldest
-    "quantity": pl.Float32(),  # units or plays, never null; negative for a refund
-    "type": pl.Enum(["purchase", "cart", "view"]),  # never null
-}
-PLAIN = {"quantity": 1, "type": "purchase"}  # what an event has if it does not say
-ITEM_SCHEMA = pl.Schema(
-    {"item": pl.String(), "title": pl.String(), "categories": pl.List(pl.String)}
+from quadwalk.data.attributes import stored_form
+from quadwalk.data.descriptions import (
+    SOURCE_SCHEMA,
+    TIDY_CATEGORIES,
+    Descriptions,
+    category_sources,
 )
-# Distinct and ascending; `list.sort` would take twenty times as long.
-TIDY_CATEGORIES = pl.col("categories").fill_null([]).list.eval(pl.element().unique().sort())
+from quadwalk.data.schema import DETAILS, EVENT_DEFAULTS, ITEM_SCHEMA, LABELS
+from quadwalk.errors import QuadwalkError
+
+PLAIN = EVENT_DEFAULTS
 
 
 def stacked(tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """Tables of events as one, with the details that any of them has."""
+    """Tables of events as one, with the columns that any of them has."""
     events = pl.concat(tables, how="diagonal")
     return events.with_columns(
-        pl.col(name).fill_null(plain) for name, plain in PLAIN.items() if name in events.columns
+        pl.col(name).fill_null(default)
+        for name, default in EVENT_DEFAULTS.items()
+        if name in events
     )
 
 
@@ -80,55 +80,122 @@ def _used(codes: pl.Series) -> pl.Series:
     return pl.int_range(len(counts), eager=True).set(counts == 0, None)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Data:
     """Who touched what, with ids replaced by their place in ascending text order."""
 
-    users: pl.Series
-    items: pl.DataFrame  # ITEM_SCHEMA; every item of the events, and those nobody has touched
-    codes: pl.DataFrame  # user and item as UInt32 places, then any DETAILS; in no particular order
+    users: pl.Series  # those with events or attributes; guests are not among them
+    items: pl.DataFrame  # ITEM_SCHEMA, then attributes; also the items that nobody has touched
+    # user (null for a guest) and item as UInt32 places, then any DETAILS, then any LABELS as
+    # UInt32 places in `labels`; in no particular order
+    codes: pl.DataFrame
     reading: Mapping[str, Any] = field(default_factory=dict)  # how the files were read, as JSON
+    labels: Mapping[str, pl.Series] = field(default_factory=dict)  # a null, then the ids ascending
+    user_attributes: pl.DataFrame = field(default_factory=pl.DataFrame)  # a row a user, if any
+    category_sources: pl.DataFrame = field(default_factory=SOURCE_SCHEMA.to_frame)
 
     @classmethod
     def from_tables(
         cls,
         events: pl.DataFrame,
-        items: pl.DataFrame | None = None,
+        items: pl.DataFrame | Descriptions | None = None,
         reading: Mapping[str, Any] | None = None,
+        users: pl.DataFrame | None = None,
     ) -> Self:
-        """Number clean tables: events with text ids and any DETAILS, items in ITEM_SCHEMA."""
-        details = events.drop("user", "item").get_columns()
-        return cls.from_ids(Ids.of(events["user"]), Ids.of(events["item"]), details, items, reading)
+        """Number clean tables, whose columns are those of `data/schema.py`."""
+        ids = {name: Ids.of(events[name]) for name in ("user", "item", *LABELS) if name in events}
+        details = [_detail(events[name]) for name in DETAILS if name in events]
+        if isinstance(items, pl.DataFrame):
+            items = Descriptions.of(_with_stored_attributes(items, ITEM_SCHEMA))
+        users = None if users is None else _with_stored_attributes(users, ["user"])
+        return cls.from_ids(ids, details, items, reading, users)
 
     @classmethod
     def from_ids(
         cls,
-        user: Ids,
-        item: Ids,
+        ids: Mapping[str, Ids],
         details: list[pl.Series],
-        items: pl.DataFrame | None = None,
+        items: Descriptions | None = None,
         reading: Mapping[str, Any] | None = None,
+        users: pl.DataFrame | None = None,
     ) -> Self:
-        """The same, from columns whose distinct ids are known already."""
-        described = ITEM_SCHEMA.to_frame() if items is None else items
-        users = user.distinct.sort().alias("user")
-        ids = pl.concat([item.distinct.alias("item"), described["item"]]).unique().sort()
-        catalogue = (
-            ids.to_frame()
-            .join(described, on="item", how="left", maintain_order="left")
-            .with_columns(TIDY_CATEGORIES)
+        """The same, from the columns user, item and any LABELS as `Ids`."""
+        items = items or Descriptions.of()
+        item_table = _for_all(ids["item"], items.table, "item").with_columns(TIDY_CATEGORIES)
+        user_table = _for_all(ids["user"], users, "user")
+        labels = {
+            name: pl.concat([ids[name].distinct.clear(1), ids[name].distinct.sort()]).alias(name)
+            for name in LABELS
+            if name in ids and ids[name].codes.count()
+        }
+        codes = pl.DataFrame(
+            [
+                ids["user"].places_in(user_table["user"]).alias("user"),
+                ids["item"].places_in(item_table["item"]).alias("item"),
+                *details,
+                *(ids[n].places_in(known[1:]).alias(n) + 1 for n, known in labels.items()),
+            ]
         )
-        codes = [user.places_in(users).alias("user"), item.places_in(ids).alias("item"), *details]
-        return cls(users, catalogue, pl.DataFrame(codes), reading or {})
+        if codes["user"].has_nulls():
+            owners = codes.select(pl.coalesce(n for n in ("user", "basket") if n in codes))
+            if owners.to_series().has_nulls():
+                raise QuadwalkError("every event needs a user or a basket")
+        attributes = user_table.drop("user") if user_table.width > 1 else pl.DataFrame()
+        sources = category_sources(item_table, items.sources)
+        return cls(
+            user_table["user"], item_table, codes, reading or {}, labels, attributes, sources
+        )
+
+    def __repr__(self) -> str:
+        counts = f"{len(self.codes):,} events, {len(self.users):,} users, {len(self.items):,} items"
+        tables = {"events": self.codes, "items": self.items}
+        if self.user_attributes.width:
+            tables["users"] = self.user_table
+        lines = [
+            f"  {name}: {', '.join(table.columns[:12])}{', ...' * (table.width > 12)}"
+            for name, table in tables.items()
+        ]
+        return "\n".join([f"quadwalk data: {counts}", *lines])
 
     @property
     def events(self) -> pl.DataFrame:
         """The events with their ids as text."""
+        known = {"user": self.users, "item": self.items["item"], **self.labels}
         return self.codes.with_columns(
-            user=self.users.gather(self.codes["user"]),
-            item=self.items["item"].gather(self.codes["item"]),
+            ids.gather(self.codes[name]).alias(name)
+            for name, ids in known.items()
+            if name in self.codes
         )
+
+    @property
+    def descriptions(self) -> Descriptions:
+        return Descriptions.of(self.items, self.category_sources)
+
+    @property
+    def user_table(self) -> pl.DataFrame:
+        """user, then any attributes"""
+        return self.users.to_frame("user").hstack(self.user_attributes.get_columns())
 
     def filter(self, keep: pl.Series | pl.Expr) -> Self:
         """The same users and items with only some of the events."""
         return replace(self, codes=self.codes.filter(keep))
+
+
+def _detail(values: pl.Series) -> pl.Series:
+    typed = values.cast(DETAILS[values.name], strict=False)
+    if typed.count() < values.count():
+        wrong = values.filter(typed.is_null()).drop_nulls()[0]
+        raise QuadwalkError(f"{wrong!r} is no event's {values.name}")
+    return typed.fill_null(EVENT_DEFAULTS[typed.name]) if typed.name in EVENT_DEFAULTS else typed
+
+
+def _with_stored_attributes(table: pl.DataFrame, declared: Iterable[str]) -> pl.DataFrame:
+    return table.select(*declared, *map(stored_form, table.drop(declared)))
+
+
+def _for_all(ids: Ids, described: pl.DataFrame | None, key: str) -> pl.DataFrame:
+    """A row for each id that has events or a description, ascending."""
+    if described is None:
+        return ids.distinct.sort().to_frame(key)
+    keys = pl.concat([ids.distinct.alias(key), described[key]]).unique().sort()
+    return keys.to_frame().join(described, on=key, how="left", maintain_order="left")

@@ -6,34 +6,73 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from quadwalk.data.dataset import DETAILS
-from quadwalk.kernels.events import PURCHASE, merge_events, order_pairs
+from quadwalk.data.dataset import Data
+from quadwalk.data.schema import DETAILS, EVENT_DEFAULTS, EVENT_TYPES, LABELS
+from quadwalk.kernels.events import merge_events, order_pairs
 from quadwalk.kernels.sparse import Sparse, gather_rows, kept_offsets, offsets
 from quadwalk.kernels.threads import in_parallel
 
-# Each detail's array type, and what stands for it in an event that lacks it.
+NO_LABEL = 0  # the code of an event with no basket, or with no id
+# The optional arrays of `Events`: each one's type, and what stands for an event that lacks it.
 BLANKS: dict[str, np.generic] = {
     "rating": np.float32(np.nan),
     "time": np.float64(-np.inf),
-    "quantity": np.float32(1),
-    "type": np.uint8(PURCHASE),
+    "quantity": np.float32(EVENT_DEFAULTS["quantity"]),
+    "type": np.uint8(EVENT_TYPES.index(EVENT_DEFAULTS["type"])),
+    "basket": np.uint32(NO_LABEL),
 }
+_TIE_BREAKERS = "id", "basket", "type", "quantity", "rating", "time"  # the last one decides first
 _ABSENT = {name: np.empty(0, blank.dtype) for name, blank in BLANKS.items()}
 _EDGE_TYPES = np.uint32, np.float32, np.float64, np.float32, np.bool_
 _FEW = 500  # events that one NumPy sort orders sooner than the kernels can be set up
 
 
 def details_of(table: pl.DataFrame) -> dict[str, np.ndarray]:
-    """The details that a canonical table has, as arrays."""
+    """The optional columns that a table like `Data.codes` has, as arrays."""
     return {
         name: table[name]
         .to_physical()
         .fill_null(blank.item())
         .to_numpy()
         .astype(blank.dtype, copy=False)
-        for name, blank in BLANKS.items()
+        for name, blank in (BLANKS | {"id": np.uint32(NO_LABEL)}).items()
         if name in table.columns
     }
+
+
+def guest_baskets(codes: pl.DataFrame) -> pl.Series:
+    """The codes of the baskets that have events with no user, ascending."""
+    if not codes["user"].has_nulls():
+        return pl.Series(dtype=pl.UInt32)
+    return codes["basket"].filter(codes["user"].is_null()).unique().sort()
+
+
+def sorted_events(data: Data) -> tuple["Events", np.ndarray]:
+    """A row for each user, then one for each guest basket; and the codes of the events' ids."""
+    rows, guests = data.codes["user"], guest_baskets(data.codes)
+    if len(guests):
+        rows = rows.fill_null(guests.search_sorted(data.codes["basket"]) + len(data.users))
+    details, height = details_of(data.codes), len(data.users) + len(guests)
+    events, order = _sorted(rows.to_numpy(), data.codes["item"].to_numpy(), details, height)
+    return events, details["id"].take(order) if "id" in details else np.empty(0, np.uint32)
+
+
+def _sorted(
+    users: np.ndarray, items: np.ndarray, details: Mapping[str, np.ndarray], height: int
+) -> tuple["Events", np.ndarray]:
+    ties = [details[name] for name in _TIE_BREAKERS if name in details]
+    if len(items) <= _FEW:
+        order = np.lexsort([*ties, items, users])
+        indptr = offsets(np.bincount(users, minlength=height))
+        item = items[order].astype(np.uint32)
+    else:
+        indptr, item, order = _sort_many(users, items, ties, height)
+
+    def arrange(name: str) -> np.ndarray:
+        return details[name].take(order) if name in details else _ABSENT[name]
+
+    each = in_parallel if len(order) > 100_000 else map
+    return Events(indptr, item, *each(arrange, list(BLANKS))), order
 
 
 def _sort_many(
@@ -56,31 +95,20 @@ def _sort_many(
 class Events(NamedTuple):
     """Events by user, sorted by item and then time. A detail that none has is an empty array."""
 
-    indptr: np.ndarray
+    indptr: np.ndarray  # (n_rows + 1,) int64; the others are (n_events,), typed as in BLANKS
     item: np.ndarray
     rating: np.ndarray
     time: np.ndarray
     quantity: np.ndarray
     type: np.ndarray
+    basket: np.ndarray = _ABSENT["basket"]  # equal within a row: bought together. NO_LABEL: none
 
     @staticmethod
     def sort(
         users: np.ndarray, items: np.ndarray, details: Mapping[str, np.ndarray], height: int
     ) -> "Events":
         """Put events in an order that does not depend on the order they came in."""
-        ties = [details[name] for name in ("type", "quantity", "rating", "time") if name in details]
-        if len(items) <= _FEW:
-            order = np.lexsort([*ties, items, users])
-            indptr = offsets(np.bincount(users, minlength=height))
-            item = items[order].astype(np.uint32)
-        else:
-            indptr, item, order = _sort_many(users, items, ties, height)
-
-        def arrange(name: str) -> np.ndarray:
-            return details[name].take(order) if name in details else _ABSENT[name]
-
-        each = in_parallel if len(order) > 100_000 else map
-        return Events(indptr, item, *each(arrange, list(BLANKS)))
+        return _sorted(users, items, details, height)[0]
 
     @property
     def height(self) -> int:
@@ -110,13 +138,17 @@ class Events(NamedTuple):
     def where(self, keep: np.ndarray) -> "Events":
         return self._pick(kept_offsets(self.indptr, keep), keep)
 
-    def to_table(self) -> pl.DataFrame:
-        """The events as `Data.codes` holds them."""
-        table = pl.DataFrame({"user": self.user, "item": self.item, **self.details})
+    def to_table(self, n_users: int, ids: np.ndarray) -> pl.DataFrame:
+        """A copy of the events as `Data.codes` holds them. `ids` is as `sorted_events` gives it."""
+        columns = {"item": self.item, **self.details, **({"id": ids} if len(ids) else {})}
+        # Polars would share the arrays, which may be mapped from a file that can change.
+        table = pl.DataFrame({"user": self.user, **{n: c.copy() for n, c in columns.items()}})
         restore = {
+            "user": pl.when(pl.col("user") < n_users).then("user"),
             "rating": pl.col("rating").fill_nan(None),
             "time": pl.when(pl.col("time").is_finite()).then("time"),
             "type": pl.col("type").cat.to(DETAILS["type"]),
+            **{name: pl.when(pl.col(name) != NO_LABEL).then(name) for name in LABELS},
         }
         return table.with_columns(rule for name, rule in restore.items() if name in table.columns)
 
@@ -124,7 +156,7 @@ class Events(NamedTuple):
         """Merge each user's events on one item into one edge."""
         size, indptr = len(self.item), np.zeros(len(self.indptr), np.int64)
         columns = [np.empty(size, dtype) for dtype in _EDGE_TYPES]
-        merge_events(tuple(self), (indptr, *columns))
+        merge_events(self[:6], (indptr, *columns))
         if (edges := indptr.item(-1)) < size:
             columns = [column[:edges] for column in columns]
         item, rating, time, strength, seen = columns

@@ -24,7 +24,7 @@ def is_flag(column: Column) -> bool:
 
 
 def read_categories(column: Column, separator: str | None, alone: bool) -> pl.DataFrame:
-    """A (row, category) pair for each value in the column.
+    """A (row, category) pair for each value in the column, and a null for an empty list.
 
     Unless the column is `alone`, numbers get its name: brand 7 is not aisle 7.
     """
@@ -37,11 +37,14 @@ def read_categories(column: Column, separator: str | None, alone: bool) -> pl.Da
     else:
         lists = _split(column, separator, alone)
     pairs = lists.to_frame("category").with_row_index("row").explode("category")
+    cleared = (lists.list.len() == 0).arg_true().to_frame("row")
     value = pl.lit(Column(pairs["category"].alias(name), column.table).labels())
-    value = value.str.replace(r"^([0-9]+)\.0$", "$1")
+    if column.table.is_text or getattr(column.cells.dtype, "inner", column.cells.dtype).is_float():
+        value = value.str.replace(r"^([0-9]+)\.0$", "$1")
     if not alone:
         value = pl.when(value.str.contains(r"^[0-9]+$")).then(f"{name} " + value).otherwise(value)
-    return pairs.with_columns(category=value).filter(pl.col("category") != _NO_CATEGORY)
+    pairs = pairs.with_columns(category=value).filter(pl.col("category") != _NO_CATEGORY)
+    return pl.concat([pairs, cleared], how="diagonal")
 
 
 def _split(column: Column, separator: str | None, alone: bool) -> pl.Series:

@@ -53,7 +53,7 @@ def without_absent(table: Table, options: ReadOptions, optional: Collection[str]
 def the_one(table: Table, found: list[str], option: str) -> str | None:
     """The only candidate for a role, if there is any. Between two the user must choose."""
     if len(found) > 1:
-        role = "item id" if option == "items_id" else option
+        role = option.replace("s_id", " id")
         advice = f"choose with {mention(option)}" if table.has_options else "keep only one"
         both = " and ".join(map(repr, found[:5]))
         raise table.fault(f"columns {both} could each be the {role}; {advice}")
@@ -61,7 +61,7 @@ def the_one(table: Table, found: list[str], option: str) -> str | None:
 
 
 def not_found(table: Table, option: str) -> QuadwalkError:
-    role = "item id" if option == "items_id" else option
+    role = option.replace("s_id", " id")
     if not table.has_options:
         return table.fault(
             f"needs a column named {role.split()[0]!r}; it has {listing(table.frame.columns)}"
@@ -91,7 +91,7 @@ def event_columns(
     for role in (role for role in (*ids, *details) if role not in given):
         free = [name for name in table.frame.columns if name not in chosen.values()]
         if table.has_header:
-            found = candidates(free, NAMES[role])
+            found = candidates(free, NAMES.get(role, [frozenset([role])]))
         elif table.frame.width > len(ids) + 2:
             found = []  # too many columns to tell by place
         else:
@@ -101,7 +101,8 @@ def event_columns(
         if name := the_one(table, found, role):
             chosen[role] = name
     for role in ids:
-        if role not in chosen:
+        is_guests_only = role == "user" and role in given and "basket" in chosen
+        if role not in chosen and not is_guests_only:
             raise not_found(table, role)
     return chosen
 

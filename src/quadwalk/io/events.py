@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from quadwalk.data.dataset import DETAILS, Ids
+from quadwalk.data.dataset import Ids
+from quadwalk.data.schema import DETAILS, EVENT_COLUMNS, LABELS
 from quadwalk.io.columns import event_columns
 from quadwalk.io.ids import read_id_column
 from quadwalk.io.kinds import read_kinds
@@ -17,37 +18,43 @@ from quadwalk.io.times import read_clocks, read_times
 
 @dataclass(frozen=True)
 class Events:
-    ids: dict[str, Ids]  # for "item", and for "user" unless they are one visitor's
+    ids: dict[str, Ids]  # item, user unless they are one visitor's, and any of LABELS
     details: list[pl.Series]  # any of DETAILS
     columns: dict[str, str]  # the column that played each role
     kept: pl.Series  # which of the table's rows these are
     skipped: dict[str, int]  # how many others, by reason
 
     def to_frame(self) -> pl.DataFrame:
-        return pl.DataFrame(
-            [ids.text().alias(role) for role, ids in self.ids.items()] + self.details
-        )
+        texts = [ids.text().alias(role) for role, ids in self.ids.items()]
+        table = pl.DataFrame(texts + self.details)
+        return table.select(name for name in EVENT_COLUMNS if name in table)
 
 
 def read_event_table(
     table: Table, options: ReadOptions, roles: Collection[str] = ("user", "item")
 ) -> Events:
-    columns = event_columns(table, options, roles, DETAILS)
+    columns = event_columns(table, options, roles, (*DETAILS, *LABELS))
     rows = _Rows(table.frame.height)
-    ids = {role: read_id_column(table.column(columns[role])) for role in roles}
-    if any(found.codes.has_nulls() for found in ids.values()):
+    wanted = [role for role in (*roles, *LABELS) if role in columns]
+    ids = {role: read_id_column(table.column(columns[role])) for role in wanted}
+    if "user" in roles and "user" not in ids:  # every basket is a guest's
+        ids = {"user": Ids.of(pl.Series(dtype=pl.String).clear(table.frame.height))} | ids
+    if any(ids[role].codes.has_nulls() for role in roles):
         suspects = ids["item"].codes.is_null()
         blank = is_blank(table.frame.filter(suspects))
         rows.skip(suspects.scatter(suspects.arg_true(), blank), "with nothing in any cell")
-        for role, found in ids.items():
-            rows.skip(found.codes.is_null(), f"with no {role}")
-    if table.is_text and len(ids) > 1:  # as where files were joined end to end
+        for role in roles:
+            missing = ids[role].codes.is_null()
+            if role == "user" and "basket" in ids:  # a guest's event
+                missing &= ids["basket"].codes.is_null()
+            rows.skip(missing, f"with no {role}")
+    if table.is_text and len(keys := wanted[:2]) > 1:  # as where files were joined end to end
         headings = [
             table.frame[columns[role]] == columns[role]
-            for role in roles
+            for role in keys
             if table.has_header and (ids[role].labels == columns[role]).any()
         ]
-        if len(headings) == len(ids):
+        if len(headings) == len(keys):
             rows.skip(headings[0] & headings[1], "repeating the header")
 
     cells = {role: table.column(name) for role, name in columns.items() if role not in ids}
@@ -60,6 +67,7 @@ def read_event_table(
         for name, kind in DETAILS.items()
         if name in details and details[name].count()
     ]
+    ids = {role: found for role, found in ids.items() if role in roles or found.codes.count()}
     return Events(ids, present, columns, rows.kept, rows.skipped)
 
 

@@ -1,18 +1,21 @@
-"""Titles and categories, from an items table or from the columns of an orders export."""
+"""Descriptions of items, from an items table or from the columns of an orders export."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
 
-from quadwalk.data.dataset import ITEM_SCHEMA, TIDY_CATEGORIES
+from quadwalk.data.descriptions import DEFAULT_COLUMN, Descriptions
+from quadwalk.data.schema import ITEM_COLUMNS
+from quadwalk.io.attributes import one_row_each, read_attributes
 from quadwalk.io.categories import is_flag, read_categories
 from quadwalk.io.columns import all_named, named, not_found, the_one
 from quadwalk.io.events import Events, is_blank
 from quadwalk.io.ids import read_id_column
 from quadwalk.io.names import ITEM_NAMES, NAMES, candidates, key
 from quadwalk.io.options import ReadOptions
-from quadwalk.io.table import Table
+from quadwalk.io.table import Column, Table
 
 # MovieLens 100k's u.item has no header, and ends in one flag for each genre.
 _MOVIELENS_100K = (
@@ -23,9 +26,10 @@ _MOVIELENS_100K = (
 
 @dataclass(frozen=True)
 class Items:
-    frame: pl.DataFrame  # ITEM_SCHEMA, one row for each item
+    described: Descriptions
     columns: dict[str, Any]  # the column, or columns, that played each role
     skipped: int = 0  # rows with no id
+    attributes: list[str] = field(default_factory=list)  # the columns that played no role
 
 
 def read_item_table(table: Table, options: ReadOptions, events_column: str | None = None) -> Items:
@@ -37,6 +41,8 @@ def read_item_table(table: Table, options: ReadOptions, events_column: str | Non
     if not categories and options.categories is None:
         flags = [name for name in free if is_flag(table.column(name))]
         categories = flags if len(flags) > 1 else []  # a lone flag is a state, such as "in stock"
+    if categories and table.frame.schema.get("categories") == pl.List:  # as in `model.items`
+        categories = list(dict.fromkeys([*categories, "categories"]))
     if options.title is None:
         titles = candidates([name for name in free if name not in categories], NAMES["title"])
         title = the_one(table, titles, "title")
@@ -45,7 +51,26 @@ def read_item_table(table: Table, options: ReadOptions, events_column: str | Non
     ids = read_id_column(table.column(item)).text()
     skipped = int((ids.is_null() & ~is_blank(table.frame)).sum()) if ids.has_nulls() else 0
     columns = {"item": item, "title": title, "categories": categories}
-    return Items(_describe(table, options, ids, title, categories), columns, skipped)
+    kept = [name for name in free if name != title and not (name == "categories" in categories)]
+    if options.description is None:
+        tiers = NAMES.get("description", [frozenset(["description"])])
+        description = next(iter(candidates(kept, tiers)), None)
+    else:
+        description = named(table, options.description, "description")
+    kept = [name for name in kept if name != description]
+    attributes = read_attributes(table, kept, options, ITEM_COLUMNS)
+    if description:
+        columns["description"] = description
+        attributes.insert(0, _text_of(table.column(description)).alias("description"))
+    described = _describe(table, options, ids, title, categories, attributes=attributes)
+    return Items(described, columns, skipped, [name for name in kept if name not in categories])
+
+
+def _text_of(column: Column) -> pl.Series:
+    """A description may come as a list of paragraphs."""
+    if column.cells.dtype == pl.List:
+        column = replace(column, cells=column.cells.cast(pl.List(pl.String)).list.join(" "))
+    return column.labels()
 
 
 def items_among_events(table: Table, events: Events, options: ReadOptions) -> Items | None:
@@ -124,7 +149,8 @@ def _describe(
     title: str | None,
     categories: list[str],
     times: pl.Series | int = 1,
-) -> pl.DataFrame:
+    attributes: Sequence[pl.Series] = (),
+) -> Descriptions:
     """One row for each item: its commonest title, and the categories of all its rows.
 
     `times` is how many of the user's rows each row stands for.
@@ -140,17 +166,25 @@ def _describe(
         .sort("times", "title", descending=[True, False])
         .unique("item", keep="first")
     )
-    pairs = [pl.DataFrame(schema={"item": pl.String, "categories": pl.String})]
-    for name in categories:
-        found = read_categories(
-            table.column(name), options.category_separator, alone=len(categories) == 1
-        )
-        pairs.append(found.select(item=ids.gather(found["row"]), categories="category"))
-    lists = pl.concat(pairs).group_by("item").agg("categories")
-    return (
-        rows.select(pl.col("item").drop_nulls().unique(maintain_order=True))
-        .join(titles, on="item", how="left", maintain_order="left")
-        .join(lists, on="item", how="left", maintain_order="left")
-        .with_columns(TIDY_CATEGORIES)
-        .select(ITEM_SCHEMA.names())
-    )
+    items = one_row_each(pl.DataFrame([ids.alias("item"), *attributes]), "item")
+    items = items.join(titles.drop("times"), on="item", how="left", maintain_order="left")
+    return Descriptions.from_pairs(items, _category_pairs(table, options, ids, categories))
+
+
+def _category_pairs(
+    table: Table, options: ReadOptions, ids: pl.Series, columns: list[str]
+) -> pl.DataFrame:
+    """item, column, value"""
+    parts = [pl.DataFrame(schema=dict.fromkeys(("item", "column", "value"), pl.String))]
+    for name in columns:
+        column = table.column(name)
+        found = read_categories(column, options.category_separator, alone=len(columns) == 1)
+        source = pl.lit(DEFAULT_COLUMN if is_flag(column) else name)
+        parts.append(found.select(item=ids.gather(found["row"]), column=source, value="category"))
+    pairs = pl.concat(parts).drop_nulls("item")
+    # As in `model.items`, "categories" may list again what the other columns hold.
+    others = pairs.filter(pl.col("column") != DEFAULT_COLUMN)
+    again = [others, others.with_columns(value=pl.format("{}: {}", "column", "value"))]
+    listed = pairs.filter(column=DEFAULT_COLUMN).join(pl.concat(again), ["item", "value"], "anti")
+    value = pl.col("value").str.strip_prefix(f"{DEFAULT_COLUMN}: ")
+    return pl.concat([others, listed.with_columns(value)])

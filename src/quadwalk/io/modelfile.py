@@ -17,7 +17,7 @@ from quadwalk.io.atomic import replacing
 from quadwalk.io.versions import refuse_newer
 from quadwalk.progress import log
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _LARGEST_HEADER = 10_000_000
 _TYPES = {"F32": "<f4", "F64": "<f8", "I64": "<i8", "U8": "u1", "U32": "<u4"}
@@ -36,12 +36,13 @@ FAULTS = (
 class MappedFileCheck:
     """Tells whether a mapped file has been written over, which changes its arrays in memory."""
 
-    def __init__(self, path: Path, mapped: mmap.mmap, checksum: str) -> None:
+    def __init__(self, path: Path, mapped: mmap.mmap, checksum: str, version: int) -> None:
+        self.version = version  # of the format
         self._path, self._mapped, self._mark = path, mapped, checksum.encode()
         self._place = mapped.rfind(self._mark, 0, 8 + int.from_bytes(mapped[:8], "little"))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(None), ()  # a pickle holds copies of the arrays, which need no seal
+        return type(None), ()  # a pickle holds copies of the arrays, which need no check
 
     def check(self) -> None:
         mapped, mark = self._mapped, slice(self._place, self._place + len(self._mark))
@@ -106,7 +107,7 @@ def read_arrays(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray], Mapp
             return (
                 json.loads(metadata["header"]),
                 arrays,
-                MappedFileCheck(path, mapped, metadata["checksum"]),
+                MappedFileCheck(path, mapped, metadata["checksum"], version),
             )
     except FAULTS:
         pass

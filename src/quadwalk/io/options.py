@@ -6,7 +6,20 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from quadwalk.errors import QuadwalkError, unknown
 
-COLUMN_OPTIONS = ("user", "item", "rating", "time", "quantity", "type", "items_id", "title")
+COLUMN_OPTIONS = (
+    "user",
+    "item",
+    "rating",
+    "time",
+    "quantity",
+    "type",
+    "basket",
+    "id",
+    "items_id",
+    "users_id",
+    "title",
+    "description",
+)
 
 
 def _option(placeholder: str, description: str) -> Any:
@@ -24,8 +37,12 @@ class ReadOptions(BaseModel):
     time: str | None = _option("NAME", "The column of times, or 'none'.")
     quantity: str | None = _option("NAME", "The column of units or plays, or 'none'.")
     type: str | None = _option("NAME", "The column of event types, or 'none'.")
+    basket: str | None = _option("NAME", "The column of order or session numbers, or 'none'.")
+    id: str | None = _option("NAME", "The column of the events' own ids, or 'none'.")
+    users_id: str | None = _option("NAME", "The column of ids in the users file.")
     items_id: str | None = _option("NAME", "The column of ids in the items file.")
     title: str | None = _option("NAME", "The column of titles, or 'none'.")
+    description: str | None = _option("NAME", "The column of descriptions, or 'none'.")
     categories: list[str] | None = _option("A,B", "The columns of categories, or 'none'.")
     category_separator: str | None = _option("MARK", "What stands between categories in a cell.")
     unrated: float | None = _option("VALUE", "A rating that means 'not rated', such as 0.")
@@ -40,8 +57,10 @@ class ReadOptions(BaseModel):
     encoding: str | None = _option("NAME", "The encoding of text, such as gb18030.")
     sheet: str | None = _option("NAME", "The sheet that holds the events.")
     items_sheet: str | None = _option("NAME", "The sheet that holds the items.")
+    users_sheet: str | None = _option("NAME", "The sheet that holds the users.")
     query: str | None = _option("SQL", "The query that selects the events.")
     items_query: str | None = _option("SQL", "The query that selects the items.")
+    users_query: str | None = _option("SQL", "The query that selects the users.")
 
     @field_validator(*COLUMN_OPTIONS, mode="before")
     @classmethod
@@ -72,10 +91,12 @@ class ReadOptions(BaseModel):
         single = (getattr(self, name) for name in COLUMN_OPTIONS)
         return [name for name in single if name is not None] + (self.categories or [])
 
-    def for_items(self) -> Self:
-        """The options with which to open the items' source."""
-        own = {"query": self.items_query, "sheet": self.items_sheet, "no_header": None}
-        return self.model_copy(update=own)
+    def for_table(self, holding: str) -> Self:
+        """The options with which to open the source of the events, the items or the users."""
+        if holding not in ("items", "users"):
+            return self
+        own = {name: getattr(self, f"{holding}_{name}") for name in ("query", "sheet")}
+        return self.model_copy(update=own | {"no_header": None})
 
 
 def flag(name: str) -> str:

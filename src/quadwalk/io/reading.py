@@ -8,22 +8,26 @@ from typing import Any
 import polars as pl
 
 from quadwalk.data import Data
+from quadwalk.data.descriptions import Descriptions
 from quadwalk.io.columns import event_columns, without_absent
 from quadwalk.io.events import Events, is_blank, read_event_table
 from quadwalk.io.ids import as_id, read_id_column
-from quadwalk.io.items import Items, id_column, items_among_events, read_item_table
+from quadwalk.io.items import id_column, items_among_events, read_item_table
 from quadwalk.io.options import ReadOptions, mention
 from quadwalk.io.sources import open_table
 from quadwalk.io.sources.folders import files_in
-from quadwalk.io.summary import report_events, report_items
+from quadwalk.io.summary import report_events, report_items, report_users
 from quadwalk.io.table import Table, listing
+from quadwalk.io.users import read_user_table
 from quadwalk.progress import log
 
 Usual = Mapping[str, Any] | None
 
 
-def read(events: Any, items: Any = None, *, usual: Usual = None, **options: Any) -> Data:
-    """Read events and, optionally, the items' titles and categories.
+def read(
+    events: Any, items: Any = None, users: Any = None, *, usual: Usual = None, **options: Any
+) -> Data:
+    """Read events and, optionally, what is known of the items and of the users.
 
     Each is a path, a database URL, a Polars, pandas or Arrow table, or a SciPy sparse matrix;
     `events` may also be a folder that holds both. `options` are the fields of `ReadOptions`.
@@ -47,10 +51,20 @@ def read(events: Any, items: Any = None, *, usual: Usual = None, **options: Any)
         table, fitted = _open(items, "items", options, usual)
         described = read_item_table(table, fitted, found.columns["item"])
         facts |= report_items(table, described)
-        _check_match(table, described, found)
-    reading = {"options": settled | table.settled | settings.model_dump(exclude_none=True), **facts}
-    catalogue = described.frame if described else None
-    return Data.from_ids(found.ids["user"], found.ids["item"], found.details, catalogue, reading)
+        _check_match(
+            table, "item", described.described.table["item"], described.columns["item"], found
+        )
+    settled, people = settled | table.settled, None
+    if users is None and (settings.users_query or settings.users_sheet):
+        users = events
+    if users is not None:
+        table, fitted = _open(users, "users", options, usual)
+        people, column = read_user_table(table, fitted, found.columns.get("user"))
+        facts |= report_users(table, people, column)
+        _check_match(table, "user", people["user"], column, found)
+    reading = {"options": settled | settings.model_dump(exclude_none=True), **facts}
+    catalogue = described.described if described else None
+    return Data.from_ids(found.ids, found.details, catalogue, reading, people)
 
 
 def read_events(source: Any, *, usual: Usual = None, **options: Any) -> pl.DataFrame:
@@ -63,12 +77,26 @@ def read_events(source: Any, *, usual: Usual = None, **options: Any) -> pl.DataF
 
 
 def read_items(source: Any, *, usual: Usual = None, **options: Any) -> pl.DataFrame:
-    """Items in ITEM_SCHEMA, one row for each."""
+    """A row for each item: ITEM_SCHEMA, then its attributes."""
+    return read_descriptions(source, usual=usual, **options).finished
+
+
+def read_descriptions(source: Any, *, usual: Usual = None, **options: Any) -> Descriptions:
+    """The same with each category's source column, and with nulls where nothing was said."""
     table, settings = _open(source, "items", options, usual)
     items = read_item_table(table, settings)
     if isinstance(source, str | os.PathLike) or items.skipped:
         report_items(table, items)
-    return items.frame
+    return items.described
+
+
+def read_users(source: Any, *, usual: Usual = None, **options: Any) -> pl.DataFrame:
+    """A row for each user: user, then their attributes."""
+    table, settings = _open(source, "users", options, usual)
+    users, column = read_user_table(table, settings)
+    if isinstance(source, str | os.PathLike):
+        report_users(table, users, column)
+    return users
 
 
 def read_history(table: Any) -> pl.DataFrame:
@@ -109,22 +137,23 @@ def _open(
 ) -> tuple[Table, ReadOptions]:
     """The table, and the options that apply to it."""
     settings = ReadOptions.check({**(usual or {}), **options})
-    table = open_table(source, settings.for_items() if holding == "items" else settings, holding)
-    table = replace(table, has_options=holding in ("events", "items"))
+    table = open_table(source, settings.for_table(holding), holding)
+    table = replace(table, has_options=holding in ("events", "items", "users"))
     return table, without_absent(table, settings, set(usual or ()) - set(options))
 
 
-def _check_match(table: Table, items: Items, events: Events) -> None:
-    touched, listed = events.ids["item"].distinct, items.frame["item"]
+def _check_match(table: Table, role: str, listed: pl.Series, column: str, events: Events) -> None:
+    touched = events.ids[role].distinct
     missing = touched.filter(~touched.is_in(listed.implode()))
-    if len(missing) == len(touched):
+    if len(missing) == len(touched) > 0:
+        one = "an item" if role == "item" else "a user"
         raise table.fault(
-            f"no id in column {items.columns['item']!r} ({listing(listed.head(3).to_list())}) is "
-            f"an item of the events ({listing(touched.head(3).to_list())}); "
-            f"if the ids are in another column, name it with {mention('items_id')}"
+            f"no id in column {column!r} ({listing(listed.head(3).to_list())}) is "
+            f"{one} of the events ({listing(touched.head(3).to_list())}); "
+            f"if the ids are in another column, name it with {mention(role + 's_id')}"
         )
     if len(missing):
         say = log.warning if len(missing) * 2 > len(touched) else log.info
         examples = listing(missing.sort().head(3).to_list())
-        counts = f"{len(missing):,} of the events' {len(touched):,} items"
+        counts = f"{len(missing):,} of the events' {len(touched):,} {role}s"
         say("  %s are not in %s, such as %s", counts, table.name, examples)

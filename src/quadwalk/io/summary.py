@@ -20,8 +20,10 @@ def report_events(table: Table, events: Events, own_items: Items | None = None) 
     count = len(events.ids["item"].codes)
     facts = [
         counted(count, "event"),
-        *(counted(len(ids.distinct), role) for role, ids in events.ids.items()),
+        *(counted(len(ids.distinct), role) for role, ids in events.ids.items() if role != "id"),
     ]
+    if "user" in events.ids and (guests := events.ids["user"].codes.null_count()):
+        facts.append(f"{counted(guests, 'event')} of guests")
     if "rating" in details:
         ratings = details["rating"]
         unrated = f" ({ratings.null_count():,} unrated)" if ratings.has_nulls() else ""
@@ -42,12 +44,23 @@ def report_events(table: Table, events: Events, own_items: Items | None = None) 
 
 
 def report_items(table: Table, items: Items) -> dict[str, Any]:
-    categories = items.frame["categories"].explode().drop_nulls().n_unique()
-    log.info("Read %s: %s", table.name, f"{len(items.frame):,} items, {categories:,} categories")
-    log.info("  %s", _roles(table, items.columns))
+    categories = len(items.described.sources)
+    log.info(
+        "Read %s: %s",
+        table.name,
+        f"{len(items.described.table):,} items, {categories:,} categories",
+    )
+    log.info("  %s", _roles(table, items.columns | {"attributes": items.attributes}))
     if items.skipped:
         log.info("  skipped %s with no id", counted(items.skipped, "row"))
     return {"item_columns": items.columns}
+
+
+def report_users(table: Table, users: pl.DataFrame, id_column: str) -> dict[str, Any]:
+    log.info("Read %s: %s", table.name, counted(len(users), "user"))
+    others = [name for name in table.frame.columns if name != id_column]
+    log.info("  %s", _roles(table, {"user": id_column, "attributes": others}))
+    return {"user_columns": {"user": id_column}}
 
 
 def _hint_at_zeros(ratings: pl.Series) -> None:

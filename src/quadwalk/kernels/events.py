@@ -7,7 +7,8 @@ from quadwalk.kernels.selection import sort_keys
 from quadwalk.kernels.sparse import count_ahead
 from quadwalk.kernels.threads import finish, in_parallel, spans
 
-PURCHASE, CART, VIEW = range(3)
+PURCHASE, CART, VIEW = range(3)  # places in the schema's EVENT_TYPES
+# What a unit adds to an edge, beside 1 for a purchase. More lets browsing outweigh buying.
 _CART_WEIGHT, _VIEW_WEIGHT = 0.5, 0.25
 
 
@@ -59,14 +60,16 @@ def merge_events(events: tuple[np.ndarray, ...], edges: tuple[np.ndarray, ...]) 
                     bought = 0.0  # what was refunded was bought before the data begins
                 if len(kind) == 0 or kind[event] == PURCHASE:
                     bought += units
-                else:
-                    browsed += units * (_CART_WEIGHT if kind[event] == CART else _VIEW_WEIGHT)
+                elif kind[event] == CART:
+                    browsed += units * _CART_WEIGHT
+                elif kind[event] == VIEW:
+                    browsed += units * _VIEW_WEIGHT
                 if units > 0 and len(time):
                     latest = time[event]
                 if len(rating) and rating[event] == rating[event]:
                     stars = rating[event]
                 event += 1
-            # Fractions such as 0.1 + 0.2 - 0.3 leave a speck.
+            # Fractions such as 0.1 + 0.2 - 0.3 leave a rounding error.
             bought = bought if bought > 1e-6 else 0.0
             amount, rated = bought + max(browsed, 0.0), stars == stars
             if amount > 0 or rated:

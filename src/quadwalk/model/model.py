@@ -12,17 +12,18 @@ import numpy as np
 import polars as pl
 
 from quadwalk.data import Data
-from quadwalk.data.catalogue import number_categories
 from quadwalk.data.interactions import Histories
+from quadwalk.data.vocabulary import UNKNOWN
 from quadwalk.errors import QuadwalkError
-from quadwalk.graph import Graph
-from quadwalk.io import as_id, read_items, read_pairs
+from quadwalk.io import as_id, read_pairs
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import in_parallel, spans
-from quadwalk.methods import DEFAULT_METHOD, find_method
+from quadwalk.methods import DEFAULT_METHOD
 from quadwalk.methods.base import Criteria
+from quadwalk.model import updating
+from quadwalk.model.arguments import few
+from quadwalk.model.fitting import fitted_state
 from quadwalk.model.lists import topped_up
-from quadwalk.model.names import UNKNOWN, Names, few
 from quadwalk.model.predictions import predict_pairs
 from quadwalk.model.reasons import explanation
 from quadwalk.model.results import list_columns, list_table
@@ -30,7 +31,6 @@ from quadwalk.model.rules import Filters, Request, Rules, check_k, listed
 from quadwalk.model.state import State
 from quadwalk.model.storage import load_state, save_state
 from quadwalk.model.summary import summary
-from quadwalk.model.updating import updated_data
 from quadwalk.model.visits import histories_for, parse_visit
 from quadwalk.progress import log, track
 
@@ -43,16 +43,7 @@ def fit(
     """Fit a method. With `repeats`, lists may hold what a user has had before."""
     if not isinstance(data, Data):
         raise QuadwalkError("fit takes what quadwalk.read returns: fit(read(events, items=items))")
-    kind = find_method(method)
-    checked = kind.settings_type.parse(settings)
-    graph = Graph.of(data, bool(repeats))
-    if not graph.catalogue.users:
-        raise QuadwalkError("there are no events to fit on")
-    categories = Names(number_categories(data.items)[0])
-    users = Names(data.users.rename("user"))
-    return Model(
-        State(kind.fit(graph, checked), users, data.items, categories, graph.events, data.reading)
-    )
+    return Model(fitted_state(data, method, bool(repeats), settings))
 
 
 def load(path: str | PathLike[str]) -> "Model":
@@ -72,8 +63,8 @@ class Model:
 
     @property
     def _state(self) -> State:
-        if self._held.seal:
-            self._held.seal.check()
+        if self._held.file_check:
+            self._held.file_check.check()
         return self._held
 
     def __repr__(self) -> str:
@@ -90,13 +81,18 @@ class Model:
         return self._state.users.ids.clone()
 
     @property
+    def user_attributes(self) -> pl.DataFrame:
+        """user, then any attributes"""
+        return self.users.to_frame().hstack(self._state.user_attributes.get_columns())
+
+    @property
     def items(self) -> pl.DataFrame:
-        """item, title, categories"""
+        """item, title, categories, then any attributes"""
         return self._state.item_table.clone()
 
     @property
     def events(self) -> pl.DataFrame:
-        """The stored events: user, item, and any of rating, time, quantity and type."""
+        """The stored events: user, item, and any of rating, time, quantity, type, basket, id."""
         return self._state.to_data().events
 
     @property
@@ -126,10 +122,10 @@ class Model:
             state.require_events("list for everyone")
             ids, numbers = state.users.ids, np.arange(len(state.users))
         else:
-            asked = list(dict.fromkeys(state.users.spell(users)))
+            asked = list(dict.fromkeys(state.users.normalise(users)))
             ids, numbers = pl.Series("user", asked, pl.String), state.users.find(asked)
-            if not visit and (strangers := state.users.strangers(asked)):
-                log.info(f"Unknown users get popular items: {few(strangers)}")
+            if not visit and (unknown_ids := state.users.unknown(asked)):
+                log.info(f"Unknown users get popular items: {few(unknown_ids)}")
 
         def block(span: tuple[int, int]) -> pl.DataFrame:
             start, stop = span
@@ -199,18 +195,17 @@ class Model:
         return summary(self._state)
 
     def update(
-        self, events: Any = None, items: Any = None, *, forget: Any = None, **read_options: Any
+        self, events: Any = None, items: Any = None, *, users: Any = None, **options: Any
     ) -> "Model":
-        """The model that a fit on the old and new data gives, without the users in `forget`."""
-        state, method = self._state, self._state.recommender
-        data = updated_data(state, events, items, state.users.spell(forget), read_options)
-        settings = method.settings.model_dump()
-        fresh = fit(data, method.name, repeats=method.catalogue.repeats, **settings)
-        return Model(replace(fresh._state, tags=state.tags, hidden=state.hidden))
+        """The model that a fit on the old and new data gives.
+
+        `forget=` removes users. The other options are those of `quadwalk.read`.
+        """
+        return Model(updating.update(self._state, events, items, users, **options))
 
     def with_items(self, items: Any) -> "Model":
-        """The same model, also knowing these new items. Items it knows already stay as they are."""
-        return Model(self._state.with_items(read_items(items)))
+        """The same model with these items added, or changed if it knows them, without a refit."""
+        return Model(updating.with_items(self._state, items))
 
     def with_hidden(self, items: Any) -> "Model":
         """The same model, keeping just these items out of every list. Saving does not keep them."""

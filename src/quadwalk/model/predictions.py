@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
+from quadwalk.data.vocabulary import UNKNOWN
 from quadwalk.errors import QuadwalkError
 from quadwalk.kernels.sparse import Sparse, offsets
 from quadwalk.kernels.threads import in_parallel, spans
-from quadwalk.model.names import UNKNOWN
 from quadwalk.model.state import State
 from quadwalk.model.visits import Visit, histories_for
 from quadwalk.progress import track

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
+from quadwalk.data.vocabulary import UNKNOWN
 from quadwalk.errors import QuadwalkError, unknown
 from quadwalk.io import read_ids
-from quadwalk.model.names import UNKNOWN, few, is_table
+from quadwalk.model.arguments import few, is_table
 from quadwalk.model.state import State
 from quadwalk.progress import log
 
@@ -53,7 +54,7 @@ class Request(NamedTuple):
 
 def listed(state: State, items: Any) -> list[str]:
     """The ids in a collection, a table or a file."""
-    return read_ids(items) if is_table(items) else state.items.spell(items)
+    return read_ids(items) if is_table(items) else state.items.normalise(items)
 
 
 def check_k(k: int, state: State) -> int:
@@ -72,15 +73,15 @@ def _check_calibration(calibration: float | None) -> float:
 
 def _mask(state: State, rules: Mapping[str, Any], shut: list[str]) -> np.ndarray:
     mask = state.everything
-    if names := state.categories.spell(rules.get("categories")):
+    if names := state.categories.normalise(rules.get("categories")):
         if not len(state.categories):
             raise QuadwalkError("this model has no categories; fit it with an items file")
-        wanted = np.array([state.categories.require(name, suggest=True) for name in names])
+        wanted = np.array([number for name in names for number in state.find_categories(name)])
         mask = _narrowed(mask, state.members.take(wanted).indices)
     if rules.get("only") is not None:
         ids = listed(state, rules["only"])
-        if strangers := state.items.strangers(ids):
-            log.warning(f"Allowed items that the model does not know: {few(strangers)}")
+        if unknown_ids := state.items.unknown(ids):
+            log.warning(f"Allowed items that the model does not know: {few(unknown_ids)}")
         mask = _narrowed(mask, _known(state, ids))
     if shut:
         mask = mask.copy()

@@ -9,30 +9,60 @@ import numpy as np
 import polars as pl
 
 from quadwalk.data import Data
-from quadwalk.data.catalogue import number_categories
+from quadwalk.data.catalogue import item_attributes, number_categories
+from quadwalk.data.descriptions import Descriptions, category_sources
 from quadwalk.data.interactions import Events
-from quadwalk.errors import QuadwalkError
+from quadwalk.data.vocabulary import Vocabulary
+from quadwalk.errors import QuadwalkError, unknown
 from quadwalk.io.modelfile import MappedFileCheck
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Recommender
-from quadwalk.model.names import Names
 
 
 @dataclass(frozen=True)
 class State:
     recommender: Recommender[Any]
-    users: Names
-    item_table: pl.DataFrame  # item, title, categories
-    categories: Names
-    events: Events  # a row for each user; none if the events were left on a cluster
+    users: Vocabulary
+    item_table: pl.DataFrame  # item, title, categories, then attributes
+    category_sources: pl.DataFrame  # category, column, value; a row's place is its number
+    events: Events  # a row for each user, then each guest basket; none if fitted on Spark
     reading: Mapping[str, Any]
+    event_ids: np.ndarray  # (n_events,) uint32 codes, or empty; scoring never reads them
+    labels: Mapping[str, pl.Series]  # the text of basket and id codes, as in `Data`
+    user_attributes: pl.DataFrame  # a row for each user, or no columns
     tags: Mapping[str, Any] = field(default_factory=dict)
     hidden: frozenset[str] = frozenset()  # items kept out of every list; not saved
-    seal: MappedFileCheck | None = None  # of the file that the arrays are mapped from
+    file_check: MappedFileCheck | None = None  # of the file that the arrays are mapped from
+
+    @staticmethod
+    def of(
+        recommender: Recommender[Any], data: Data, events: Events, event_ids: np.ndarray
+    ) -> "State":
+        """A method with the data that it was fitted on."""
+        return State(
+            recommender=recommender,
+            users=Vocabulary(data.users.rename("user")),
+            item_table=data.items,
+            category_sources=category_sources(data.items, data.category_sources),
+            events=events,
+            reading=data.reading,
+            event_ids=event_ids,
+            labels=data.labels,
+            user_attributes=data.user_attributes,
+        )
 
     @cached_property
-    def items(self) -> Names:
-        return Names(self.item_table["item"])
+    def categories(self) -> Vocabulary:
+        return Vocabulary(self.category_sources["category"])
+
+    @cached_property
+    def _categories_by_value(self) -> dict[str, list[int]]:
+        numbers = self.category_sources.with_row_index().group_by("value").agg("index")
+        return dict(numbers.iter_rows())
+
+    @cached_property
+    def items(self) -> Vocabulary:
+        return Vocabulary(self.item_table["item"])
 
     @cached_property
     def titles(self) -> pl.Series | None:
@@ -69,15 +99,47 @@ class State:
         places = pl.Series(items)
         return [ids[places] for ids in (self.items.ids, self.titles) if ids is not None]
 
+    def find_categories(self, name: str) -> list[int]:
+        """The numbers of the category with this public name, or of all with this plain value."""
+        if name in self.categories:
+            return [self.categories.numbers[name]]
+        if name not in self._categories_by_value:
+            raise unknown("category", name, self.categories.numbers)
+        return self._categories_by_value[name]
+
+    @property
+    def has_events(self) -> bool:
+        """False for a model that was fitted on Spark."""
+        return self.events.height > 0
+
     def require_events(self, purpose: str) -> None:
-        if not len(self.users):
+        if not self.has_events:
             raise QuadwalkError(
                 f"this model stores no events, as it was fitted on Spark, so it cannot {purpose}; "
                 "give it histories instead"
             )
 
     def to_data(self) -> Data:
-        return Data(self.users.ids, self.item_table, self.events.to_table(), self.reading)
+        return Data(
+            users=self.users.ids,
+            items=self.item_table,
+            codes=self.events.to_table(len(self.users), self.event_ids),
+            reading=self.reading,
+            labels=dict(self.labels),
+            user_attributes=self.user_attributes,
+            category_sources=self.category_sources,
+        )
+
+    def without_users(self) -> "State":
+        """Only what scoring a given history needs."""
+        return replace(
+            self,
+            users=Vocabulary(self.users.ids.clear()),
+            events=self.events.between(0, 0),
+            event_ids=self.event_ids[:0],
+            labels={},
+            user_attributes=self.user_attributes.clear(),
+        )
 
     def with_hidden(self, ids: list[str]) -> "State":
         changed = replace(self, hidden=frozenset(ids))
@@ -86,17 +148,19 @@ class State:
         vars(changed).pop("everything", None)
         return changed
 
-    def with_items(self, described: pl.DataFrame) -> "State":
-        """Add the items that are new, as untouched ones, without refitting anything."""
-        new = described.join(self.item_table, on="item", how="anti").sort("item")
-        table = pl.concat([self.item_table, new], rechunk=True)
-        names, categories = number_categories(table, self.categories.ids)
+    def with_items(self, new: Descriptions) -> "State":
+        """Change known items and add new ones, as untouched, without refitting anything."""
+        described = Descriptions(self.item_table, self.category_sources).updated(new)
+        table = described.table.with_columns(pl.col("categories").fill_null([]))
+        names, categories = number_categories(table, described.sources["category"])
         method, sizes = self.recommender, {"items": len(table), "categories": len(names)}
         catalogue = replace(
             method.catalogue,
             degree=_padded(method.catalogue.degree, [len(table)]),
             item_bias=_padded(method.catalogue.item_bias, [len(table)]),
             categories=categories,
+            attributes=item_attributes(table),
+            category_columns=tuple(described.sources["column"]),
         )
         tables = {
             name: _padded(
@@ -105,7 +169,9 @@ class State:
             for name, held in method.tables.items()
         }
         grown = replace(method, catalogue=catalogue, tables=tables)
-        return replace(self, recommender=grown, item_table=table, categories=Names(names))
+        return replace(
+            self, recommender=grown, item_table=table, category_sources=described.sources
+        )
 
 
 def _padded(table: Any, least: list[int]) -> Any:

@@ -9,23 +9,28 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field
 
-from quadwalk.data.catalogue import Catalogue, RatingScale, number_categories
-from quadwalk.data.dataset import ITEM_SCHEMA
-from quadwalk.data.interactions import BLANKS, Events
+from quadwalk.data.catalogue import Catalogue, RatingScale, item_attributes, number_categories
+from quadwalk.data.descriptions import SOURCE_SCHEMA
+from quadwalk.data.interactions import BLANKS, NO_LABEL, Events
+from quadwalk.data.schema import EVENT_TYPES, ITEM_SCHEMA, LABELS
+from quadwalk.data.vocabulary import Vocabulary
 from quadwalk.errors import QuadwalkError
 from quadwalk.io.modelfile import FAULTS, read_arrays, write_arrays
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods import find_method
 from quadwalk.methods.base import Shape, Tables
-from quadwalk.model.names import Names
+from quadwalk.model import format1
 from quadwalk.model.state import State
+from quadwalk.model.tables import StoredLabels, column_types, decode_table, encode_table
 
-_ITEM_FACTS = {"degree": Shape(np.int64, ("items",)), "lift": Shape(np.float32, ("items",))}
-_TEXTS = {
+_ITEM_FACTS = {"degree": Shape(np.int64, ("items",)), "item_bias": Shape(np.float32, ("items",))}
+# The columns that each table starts with.
+_TABLES = {
     "users": pl.Schema({"user": pl.String}),
     "items": ITEM_SCHEMA,
-    "categories": pl.Schema({"category": pl.String}),
+    "categories": SOURCE_SCHEMA,
 }
+_Count = Annotated[int, Field(ge=0, lt=2**32)]
 
 
 class Header(BaseModel):
@@ -34,7 +39,10 @@ class Header(BaseModel):
     method: str
     settings: dict[str, Any]
     facts: dict[str, dict[str, Any]]
-    widths: dict[str, Annotated[int, Field(ge=0, lt=2**32)]]  # of the sparse tables
+    widths: dict[str, _Count]  # of the sparse tables
+    columns: dict[str, dict[str, str]]  # of users, items and categories, with their types
+    labels: dict[str, _Count]  # the lengths of the vocabularies of baskets and event ids
+    guests: _Count
     users: Annotated[int, Field(ge=0, lt=2**63)]
     scale: tuple[float, float, float, float] | None
     now: float | None
@@ -46,12 +54,14 @@ class Header(BaseModel):
 def save_state(state: State, path: Path) -> None:
     method, catalogue = state.recommender, state.recommender.catalogue
     arrays = {f"events.{name}": column for name, column in state.events._asdict().items()}
-    texts = state.users.ids.to_frame(), state.item_table, state.categories.ids.to_frame()
-    for name, text in zip(_TEXTS, texts, strict=True):
-        arrays[f"text.{name}"] = np.frombuffer(text.write_ndjson().encode(), np.uint8)
+    arrays["events.id"], labels = state.event_ids, dict(state.labels)
+    users = state.users.ids.to_frame().hstack(state.user_attributes.get_columns())
+    texts = {"users": users, "items": state.item_table, "categories": state.category_sources}
+    for name, text in (texts | {name: ids.to_frame(name) for name, ids in labels.items()}).items():
+        arrays |= encode_table(name, text)
     widths = {}
     for name, table in (
-        method.tables | {"degree": catalogue.degree, "lift": catalogue.item_bias}
+        method.tables | {"degree": catalogue.degree, "item_bias": catalogue.item_bias}
     ).items():
         if isinstance(table, Sparse):
             arrays |= {f"{name}.{part}": getattr(table, part) for part in Sparse._fields[:3]}
@@ -63,7 +73,12 @@ def save_state(state: State, path: Path) -> None:
         settings=method.settings.model_dump(),
         facts=method.facts,
         widths=widths,
-        **{name: getattr(catalogue, name) for name in ("users", "scale", "now", "repeats")},
+        columns={name: column_types(table) for name, table in texts.items()},
+        labels={name: len(ids) for name, ids in labels.items()},
+        **{
+            name: getattr(catalogue, name)
+            for name in ("users", "guests", "scale", "now", "repeats")
+        },
         reading=dict(state.reading),
         tags=dict(state.tags),
     )
@@ -71,21 +86,26 @@ def save_state(state: State, path: Path) -> None:
 
 
 def load_state(path: Path) -> State:
-    header, arrays, seal = read_arrays(path)
+    header, arrays, file_check = read_arrays(path)
     try:
-        return replace(_assemble(Header.model_validate(header), arrays), seal=seal)
+        if file_check.version == 1:
+            header, arrays = format1.converted(header, arrays)
+        return replace(_assemble(Header.model_validate(header), arrays), file_check=file_check)
     except (*FAULTS, pl.exceptions.PolarsError) as fault:
         cause = " ".join(str(fault).split())[:100]
         raise QuadwalkError(f"{path}: not a valid quadwalk model ({cause})") from None
 
 
 def _assemble(header: Header, arrays: dict[str, np.ndarray]) -> State:
-    users, items, known = (
-        pl.read_ndjson(arrays[f"text.{name}"].tobytes(), schema=schema).rechunk()
-        for name, schema in _TEXTS.items()
+    users, items, known = texts = [decode_table(n, header.columns[n], arrays) for n in _TABLES]
+    for text, (name, schema) in zip(texts, _TABLES.items(), strict=True):
+        _insist(text[:, : len(schema)].schema == schema, name)
+    _insist(
+        known.width == len(SOURCE_SCHEMA) and len(known.drop_nulls()) == len(known), "categories"
     )
     _insist(len(items) and not any(t.to_series().has_nulls() for t in (users, items, known)), "ids")
     names, categories = number_categories(items, known["category"])
+    _insist(len(names) == len(known), "categories")
     _check_rows("categories", categories.indptr, categories.indices, len(items), len(names))
     for name in ("options", "columns", "item_columns"):
         _insist(isinstance(header.reading.get(name, {}), dict), "reading")
@@ -93,25 +113,55 @@ def _assemble(header: Header, arrays: dict[str, np.ndarray]) -> State:
     sizes = {"items": len(items), "categories": len(names)}
     tables = _tables(kind.shapes | _ITEM_FACTS, sizes, header.widths, arrays)
 
-    events = Events(*(arrays[f"events.{name}"] for name in Events._fields))
-    _check_rows("events", events.indptr, events.item, len(users), len(items))
-    for column, blank in zip(events[2:], BLANKS.values(), strict=True):
-        _insist(column.dtype == blank.dtype and column.shape in {(0,), events.item.shape}, "events")
-
+    events, event_ids = _events(header, arrays, len(users), len(items))
     catalogue = Catalogue(
         degree=tables.pop("degree"),
-        item_bias=tables.pop("lift"),
+        item_bias=tables.pop("item_bias"),
         categories=categories,
         users=header.users,
         scale=RatingScale(*header.scale) if header.scale else None,
         now=header.now,
         repeats=header.repeats,
+        guests=header.guests,
+        attributes=item_attributes(items),
+        category_columns=tuple(known["column"]),
     )
     method = kind(kind.settings_type.parse(header.settings), catalogue, tables, header.facts)
     method.check()
     return State(
-        method, Names(users["user"]), items, Names(names), events, header.reading, header.tags
+        recommender=method,
+        users=Vocabulary(users["user"]),
+        item_table=items,
+        category_sources=known,
+        events=events,
+        reading=header.reading,
+        event_ids=event_ids,
+        labels=StoredLabels(header.labels, arrays),
+        user_attributes=pl.DataFrame(users.get_columns()[1:]),
+        tags=header.tags,
     )
+
+
+def _events(
+    header: Header, arrays: Mapping[str, np.ndarray], n_users: int, n_items: int
+) -> tuple[Events, np.ndarray]:
+    events, ids = (
+        Events(*(arrays[f"events.{name}"] for name in Events._fields)),
+        arrays["events.id"],
+    )
+    _check_rows("events", events.indptr, events.item, max(events.height, n_users), n_items)
+    for column, blank in zip((*events[2:], ids), (*BLANKS.values(), np.uint32(0)), strict=True):
+        _insist(column.dtype == blank.dtype and column.shape in {(0,), events.item.shape}, "events")
+    _insist(events.type.max(initial=0) < len(EVENT_TYPES), "events.type")
+    _insist(set(header.labels) <= set(LABELS), "labels")
+    for name, codes in (("basket", events.basket), ("id", ids)):
+        _insist(
+            not len(codes) or codes.max() < header.labels[name] <= len(arrays[f"text.{name}"]), name
+        )
+    if events.height > n_users:  # the other rows are guests, whom their baskets name
+        guests = events.basket[events.indptr[n_users] :]
+        _insist(len(guests) and (guests != NO_LABEL).all(), "events")
+    return events, ids
 
 
 def _tables(

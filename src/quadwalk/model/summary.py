@@ -14,7 +14,8 @@ def summary(state: State) -> pl.DataFrame:
         "model": {"method": method.name, "repeats": catalogue.repeats},
         "settings": method.settings.model_dump(),
         "data": {
-            "users": catalogue.users,
+            "users": catalogue.users - catalogue.guests,
+            **({"guest baskets": catalogue.guests} if catalogue.guests else {}),
             "items": catalogue.size,
             "untouched items": int((catalogue.degree == 0).sum()),
             "categories": len(state.categories),

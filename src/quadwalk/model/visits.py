@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from quadwalk.data.interactions import BLANKS, Events, Histories
+from quadwalk.data.interactions import BLANKS, NO_LABEL, Events, Histories
+from quadwalk.data.schema import DETAILS, EVENT_COLUMNS, EVENT_TYPES, LARGEST_TIME
+from quadwalk.data.vocabulary import UNKNOWN
 from quadwalk.errors import QuadwalkError
-from quadwalk.io import read_history
-from quadwalk.io.numbers import LARGEST
-from quadwalk.kernels.events import CART, PURCHASE, VIEW
+from quadwalk.io import as_id, read_history
 from quadwalk.kernels.sparse import offsets
-from quadwalk.model.names import UNKNOWN, few, is_table
+from quadwalk.model.arguments import few, is_table
 from quadwalk.model.state import State
 from quadwalk.progress import log
 
-_TYPES = {"purchase": PURCHASE, "cart": CART, "view": VIEW}
-_LARGEST = {"rating": LARGEST, "quantity": LARGEST, "time": 1e19}
+_TYPES = {name: code for code, name in enumerate(EVENT_TYPES)}
+_LARGEST = {name: spec.limit for name, spec in EVENT_COLUMNS.items() if spec.limit}
 
 
 class Visit(NamedTuple):
@@ -36,13 +36,15 @@ def parse_visit(state: State, history: Any = None, viewing: Sequence[str] = ()) 
     given = [record.get("item") for record in records]
     if None in given:
         raise QuadwalkError("every event of a history needs an item")
-    ids, named = state.items.spell(given), set().union(*records)
-    details = {name: _column(records, name) for name in BLANKS if name in named}
+    ids, named = state.items.normalise(given), set().union(*records)
+    details = {name: _column(records, name) for name in DETAILS if name in named}
+    if "basket" in named:
+        details["basket"] = _basket_codes([record.get("basket") for record in records])
     details["time"] = _dated(details.get("time"), len(ids), state.latest)
 
     items = state.items.find(ids)
-    if strangers := state.items.strangers(ids):
-        log.warning(f"Left out of the history, as the model does not know them: {few(strangers)}")
+    if unknown_ids := state.items.unknown(ids):
+        log.warning(f"Left out of the history, as the model does not know them: {few(unknown_ids)}")
         known = items != UNKNOWN
         items, details = items[known], {name: column[known] for name, column in details.items()}
     return Visit(items, details)
@@ -56,7 +58,7 @@ def _records(history: Any) -> list[Mapping[str, Any]]:
     if is_table(history):
         table = read_history(history)
         if "time" in table.columns:  # in a table, as in a fit, an event with no time is the oldest
-            table = table.with_columns(table["time"].fill_null(-_LARGEST["time"]))
+            table = table.with_columns(table["time"].fill_null(-LARGEST_TIME))
         return list(table.iter_rows(named=True))
     if isinstance(history, str | bytes) or not hasattr(history, "__iter__"):
         return [{"item": history}]
@@ -72,6 +74,13 @@ def _record(entry: Any) -> Mapping[str, Any]:
 def _column(records: list[Mapping[str, Any]], name: str) -> np.ndarray:
     blank = BLANKS[name]
     return np.array([_detail(record, name, blank) for record in records], blank.dtype)
+
+
+def _basket_codes(baskets: list[Any]) -> np.ndarray:
+    """Codes from 1, in the order of the ids as a fit numbers them."""
+    ids = [None if basket is None or basket != basket else as_id(basket) for basket in baskets]
+    codes = {basket: code for code, basket in enumerate(sorted(filter(None, set(ids))), 1)}
+    return np.array([codes.get(basket or "", NO_LABEL) for basket in ids], np.uint32)
 
 
 def _detail(record: Mapping[str, Any], name: str, blank: np.generic) -> Any:
@@ -122,6 +131,9 @@ def _followed_by(events: Events, visit: Visit) -> Events:
         return np.concatenate([stored, *[added] * count])
 
     old, new = events.details, visit.details
+    if "basket" in old and "basket" in new:  # the visit's baskets are not the stored ones
+        codes = new["basket"]
+        new = new | {"basket": np.where(codes == NO_LABEL, codes, codes + old["basket"].max())}
     details = {
         name: joined(
             old[name] if name in old else np.full(len(events.item), blank),

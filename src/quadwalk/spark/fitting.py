@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -10,14 +11,15 @@ from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 
 from quadwalk.data import Data
-from quadwalk.data.catalogue import number_categories
+from quadwalk.data.descriptions import Descriptions
+from quadwalk.data.interactions import sorted_events
 from quadwalk.errors import QuadwalkError
+from quadwalk.io.sources.frames import from_arrow
 from quadwalk.graph import Graph
-from quadwalk.io import read_items
+from quadwalk.io.reading import read_descriptions
 from quadwalk.io.table import counted, listing
 from quadwalk.methods import DEFAULT_METHOD, Quad, find_method
 from quadwalk.model import Model
-from quadwalk.model.names import Names
 from quadwalk.model.state import State
 from quadwalk.progress import log
 from quadwalk.spark.graph import SpreadGraph, blocks_of
@@ -58,7 +60,7 @@ def fit(
         columns = facts["columns"]
         described = None if items is None else _read_items(items, columns["item"], options)
         cleanup.callback(rows.persist().unpersist)
-        counts = pl.DataFrame(rows.groupBy("item").count().toArrow())
+        counts = from_arrow(rows.groupBy("item").count().toArrow())
         total = int(counts["count"].sum())
         _report(total, events.count() - total, columns)
         nobody = _without_users(counts["item"], described)
@@ -74,13 +76,12 @@ def fit(
         rows.unpersist()
         fitted = FITS[method](graph, checked, shard_events)
 
-    categories = Names(number_categories(nobody.items)[0])
-    return Model(State(fitted, Names(nobody.users), nobody.items, categories, empty.events, facts))
+    return Model(State.of(fitted, replace(nobody, reading=facts), *sorted_events(nobody)))
 
 
-def _read_items(items: Any, id_column: str, options: dict[str, Any]) -> pl.DataFrame:
+def _read_items(items: Any, id_column: str, options: dict[str, Any]) -> Descriptions:
     source = items.toArrow() if isinstance(items, DataFrame) else items
-    return read_items(source, usual=None, **options | {"item": id_column})
+    return read_descriptions(source, usual=None, **options | {"item": id_column})
 
 
 def _report(events: int, skipped: int, columns: dict[str, str]) -> None:
@@ -92,14 +93,14 @@ def _report(events: int, skipped: int, columns: dict[str, str]) -> None:
         log.info(f"  skipped {counted(skipped, 'row')} with no user, no item or nothing bought")
 
 
-def _without_users(touched: pl.Series, described: pl.DataFrame | None) -> Data:
+def _without_users(touched: pl.Series, described: Descriptions | None) -> Data:
     """The items of the events and of the items table, numbered as on one machine."""
-    if described is not None and not touched.is_in(described["item"].implode()).any():
+    if described is not None and not touched.is_in(described.table["item"].implode()).any():
         theirs, ours = (
-            listing(ids.sort().head(3).to_list()) for ids in (described["item"], touched)
+            listing(ids.sort().head(3).to_list()) for ids in (described.table["item"], touched)
         )
         raise QuadwalkError(
             f"no id in the items table ({theirs}) is an item of the events ({ours})"
         )
     data = Data.from_tables(touched.to_frame("item").with_columns(user=pl.lit("")), described)
-    return Data(data.users.clear(), data.items, data.codes.clear())
+    return replace(data, users=data.users.clear(), codes=data.codes.clear())

@@ -3,9 +3,9 @@
 import operator
 import pickle
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,7 @@ from pyspark.sql import DataFrame
 
 from quadwalk.data.catalogue import RatingScale
 from quadwalk.data.interactions import Events
-from quadwalk.graph import Census, Graph, hashes_of
+from quadwalk.graph import EventStatistics, Graph, hashes_of
 from quadwalk.kernels.sparse import Sparse, offsets
 from quadwalk.spark.reading import numbered
 from quadwalk.spark.tasks import fetched, frames, slots, within_own_cores
@@ -63,13 +63,12 @@ class SpreadGraph(Graph):
         if share:
             events, hashes = _joined(fetched(blocks.map(lambda block: part(block, True))))
         others = blocks.mapPartitions(graphs)
-        return SpreadGraph(
-            events, nobody.categories, hashes, nobody.item_hashes, repeats, others=others
-        )
+        sample = replace(nobody, events=events, user_hashes=hashes)
+        return SpreadGraph(**_parts(sample), others=others)
 
     @cached_property
     def sample(self) -> Graph:
-        return Graph(self.events, self.categories, self.user_hashes, self.item_hashes, self.repeats)
+        return Graph(**_parts(self))
 
     def changed(self, change: Callable[[Graph], Graph]) -> "SpreadGraph":
         return replace(self, events=change(self.sample).events, others=self.others.map(change))
@@ -77,8 +76,8 @@ class SpreadGraph(Graph):
     def summed(self, count: Callable[[Graph], T]) -> T:
         return self._merged(count, operator.add)
 
-    def census(self) -> Census:
-        return self._merged(Graph.census, _both)
+    def statistics(self) -> EventStatistics:
+        return self._merged(Graph.statistics, _both)
 
     def _merged(self, work: Callable[[Graph], T], merge: Callable[[T, T], T]) -> T:
         def merge_any(one: T | None, other: T | None) -> T | None:
@@ -89,6 +88,10 @@ class SpreadGraph(Graph):
         return own if rest is None else merge(own, rest)
 
 
+def _parts(graph: Graph) -> dict[str, Any]:
+    return {part.name: getattr(graph, part.name) for part in fields(Graph)}
+
+
 def _joined(blocks: list[Block]) -> Block:
     parts, hashes = zip(*blocks, strict=True)
     indptrs, *columns = zip(*parts, strict=True)
@@ -96,8 +99,8 @@ def _joined(blocks: list[Block]) -> Block:
     return Events(indptr, *map(np.concatenate, columns)), np.concatenate(hashes)
 
 
-def _both(one: Census, other: Census) -> Census:
-    """The census of two sets of users together."""
+def _both(one: EventStatistics, other: EventStatistics) -> EventStatistics:
+    """The statistics of two sets of users together."""
     scale, excess = one.scale or other.scale, one.excess + other.excess
     if one.scale and other.scale:
         a, b, gap = one.scale, other.scale, other.scale.mean - one.scale.mean
@@ -106,9 +109,10 @@ def _both(one: Census, other: Census) -> Census:
         mean = a.mean + share * gap
         scale = RatingScale(min(a.low, b.low), max(a.high, b.high), mean, variance**0.5)
         excess = excess + one.raters * (a.mean - mean) + other.raters * (b.mean - mean)
-    return Census(
+    return EventStatistics(
         degree=one.degree + other.degree,
         users=one.users + other.users,
+        guests=one.guests + other.guests,
         scale=scale,
         raters=one.raters + other.raters,
         excess=excess,

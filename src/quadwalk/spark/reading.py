@@ -7,9 +7,11 @@ import polars as pl
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, functions, types
 
-from quadwalk.data.dataset import DETAILS, Ids
+from quadwalk.data.dataset import Ids
 from quadwalk.data.interactions import Events, details_of
+from quadwalk.data.schema import DETAILS
 from quadwalk.errors import QuadwalkError
+from quadwalk.io.sources.frames import from_arrow
 from quadwalk.io.columns import event_columns, without_absent
 from quadwalk.io.events import read_event_table
 from quadwalk.io.options import ReadOptions
@@ -41,7 +43,7 @@ def read_events(
         raise QuadwalkError(f"events must be a Spark DataFrame, not this {type(source).__name__}")
     if not hasattr(source, "_jdf"):
         raise QuadwalkError("this needs a classic Spark session; Spark Connect has no RDDs")
-    head = _table(pl.DataFrame(source.limit(100).toArrow()))
+    head = _table(from_arrow(source.limit(100).toArrow()))
     given = ReadOptions.check({**(usual or {}), **options})
     given = without_absent(head, given, set(usual or ()) - set(options))
     columns = event_columns(head, given, ("user", "item"), DETAILS)
@@ -82,7 +84,7 @@ def _earliest_and_latest(source: DataFrame) -> pl.DataFrame:
     named = source["user"].isNotNull() & source["item"].isNotNull()
     ends = functions.array(functions.min_by(row, time), functions.max_by(row, time))
     found = source.where(named & ~functions.isnan(time)).agg(ends.alias("ends"))
-    return pl.DataFrame(found.select(functions.inline("ends")).dropna("all").toArrow())
+    return from_arrow(found.select(functions.inline("ends")).dropna("all").toArrow())
 
 
 def numbered(frame: pl.DataFrame, items: pl.Series) -> tuple[pl.Series, Events]:

@@ -20,7 +20,6 @@ from pyspark.sql.types import StructType
 from quadwalk.errors import QuadwalkError
 from quadwalk.kernels.threads import in_parallel, spans
 from quadwalk.model import Model
-from quadwalk.model.names import Names
 from quadwalk.model.results import list_table
 from quadwalk.model.rules import Request, Rules
 from quadwalk.model.state import State
@@ -77,8 +76,7 @@ def _send(model: Model, context: SparkContext) -> str:
         folder = Path(tempfile.mkdtemp(prefix="quadwalk-"))
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
         state, name = model._state, f"{folder.name}.qw"
-        nobody = Names(state.users.ids.clear())
-        save_state(replace(state, users=nobody, events=state.events.between(0, 0)), folder / name)
+        save_state(state.without_users(), folder / name)
         context.addFile(str(folder / name))
         _sent[model] = context.applicationId, name
     return name

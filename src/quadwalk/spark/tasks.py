@@ -15,6 +15,7 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import StructType
 
 from quadwalk.errors import QuadwalkError
+from quadwalk.io.sources.frames import from_arrow
 
 T = TypeVar("T")
 
@@ -51,10 +52,10 @@ def frames(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pl.DataFram
     for batch in within_own_cores(batches):
         waiting.append(batch)
         if sum(map(len, waiting)) >= rows:
-            yield pl.DataFrame(pa.Table.from_batches(waiting)).rechunk()
+            yield from_arrow(pa.Table.from_batches(waiting)).rechunk()
             waiting = []
     if sum(map(len, waiting)):
-        yield pl.DataFrame(pa.Table.from_batches(waiting)).rechunk()
+        yield from_arrow(pa.Table.from_batches(waiting)).rechunk()
 
 
 def batches_of(frame: pl.DataFrame, schema: StructType) -> list[Any]:

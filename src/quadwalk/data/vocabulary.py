@@ -1,0 +1,56 @@
+"""Between the ids that people use and the numbers that methods use."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from quadwalk.data.ids import as_id
+from quadwalk.errors import unknown
+
+UNKNOWN = -1
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The ids of the users, the items or the categories; each one's number is its place."""
+
+    ids: pl.Series
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return dict(zip(self.ids.to_list(), range(len(self.ids)), strict=True))
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.numbers
+
+    def normalise(self, given: Any) -> list[str]:
+        """No id, one, or any collection of them, as a list of text."""
+        if given is None:
+            return []
+        if isinstance(given, str | bytes) or not hasattr(given, "__iter__"):
+            given = [given]
+        known = self.numbers
+        values = given.to_pylist() if hasattr(given, "to_pylist") else given
+        return [name if type(name) is str and name in known else as_id(name) for name in values]
+
+    def find(self, names: list[str]) -> np.ndarray:
+        """Each name's number, or UNKNOWN."""
+        number = self.numbers.get
+        return np.array([number(name, UNKNOWN) for name in names], np.int64)
+
+    def unknown(self, names: list[str]) -> list[str]:
+        """The names that are not in the vocabulary."""
+        known = self.numbers
+        return [name for name in names if name not in known]
+
+    def require(self, name: Any, suggest: bool = False) -> int:
+        (text,) = self.normalise([name])
+        if text not in self.numbers:
+            raise unknown(self.ids.name, text, self.numbers if suggest else ())
+        return self.numbers[text]
