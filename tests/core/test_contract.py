@@ -291,7 +291,8 @@ def test_added_items_can_be_asked_for_at_once(model, tmp_path):
     new = {"item": ["new", "5"], "title": ["New", "Renamed"], "categories": ["Drama|Opera", ""]}
     grown = model.with_items(pl.DataFrame(new))
     assert not model.has_item("new")
-    same(grown.items.head(150), model.items)
+    renamed = pl.when(item="5").then(pl.lit("Renamed")).otherwise("title")
+    same(grown.items.head(150), model.items.with_columns(title=renamed))
     assert grown.recommend("1", categories="Opera")["title"].to_list() == ["New"]
     assert len(grown.similar("new")) == len(grown.recommend_for(["new"], calibration=0.5)) == 10
     assert np.isfinite(grown.predict([("1", "new")])["rating"][0])

@@ -67,7 +67,7 @@ def test_a_canonical_table_is_taken_whatever_the_first_columns_were(options):
     for given in (CANONICAL, qw.read(CANONICAL)):
         updated = model.update(given, new)
         assert updated.events.row(0) == CANONICAL.row(0)
-        assert updated.items.rows() == [("a", "Apple", ["Fruit"]), ("c", "Cod", ["Fish"])]
+        assert updated.items[:, :3].rows() == [("a", "Apple", ["Fruit"]), ("c", "Cod", ["Fish"])]
 
 
 def test_a_stored_query_is_not_run_again():

@@ -14,9 +14,9 @@ from quadwalk.data import Data
 from quadwalk.data.descriptions import Descriptions
 from quadwalk.data.interactions import sorted_events
 from quadwalk.errors import QuadwalkError
-from quadwalk.io.sources.frames import from_arrow
 from quadwalk.graph import Graph
 from quadwalk.io.reading import read_descriptions
+from quadwalk.io.sources.frames import from_arrow
 from quadwalk.io.table import counted, listing
 from quadwalk.methods import DEFAULT_METHOD, Quad, find_method
 from quadwalk.model import Model

@@ -11,10 +11,10 @@ from quadwalk.data.dataset import Ids
 from quadwalk.data.interactions import Events, details_of
 from quadwalk.data.schema import DETAILS
 from quadwalk.errors import QuadwalkError
-from quadwalk.io.sources.frames import from_arrow
 from quadwalk.io.columns import event_columns, without_absent
 from quadwalk.io.events import read_event_table
 from quadwalk.io.options import ReadOptions
+from quadwalk.io.sources.frames import from_arrow
 from quadwalk.io.table import Table
 from quadwalk.model.updating import usual_options
 from quadwalk.spark.tasks import batches_of, frames
