@@ -11,7 +11,6 @@ from quadwalk.cli import run
 from quadwalk.generated import generate
 from quadwalk.io import write
 from quadwalk.methods import METHODS
-from quadwalk.methods.quad.method import QuadSettings
 from quadwalk.methods.quad.routes import ROUTES
 
 ROOT = Path(__file__).parents[1]
@@ -85,5 +84,5 @@ def test_every_route_and_setting_is_described():
     described = re.findall(r"^\| ([\w ]+) \| `\w+\.py` \|", methods, re.MULTILINE)
     assert set(described) == set(ROUTES)
     names = [name for method in METHODS.values() for name in method.settings_type.model_fields]
-    names += QuadSettings.model_json_schema()["properties"]["without"]["enum"]
+    names += [name for name, route in ROUTES.items() if not route.essential]
     assert [name for name in [*METHODS, *names] if f"`{name}`" not in reference] == []

@@ -5,7 +5,7 @@ import pytest
 
 from quadwalk.data.interactions import Events
 from quadwalk.graph import Graph
-from quadwalk.kernels.ratings import FACTORS, Posterior, refine
+from quadwalk.kernels.ratings import FACTORS, Posterior, update_posterior
 from quadwalk.kernels.sparse import Sparse, offsets
 from quadwalk.methods import ratings
 from quadwalk.methods.ratings import RATING_SHAPES, fit_ratings, predict_ratings
@@ -29,7 +29,7 @@ def graph_of(table, categories=None):
 def predict_all(tables, graph, table=None):
     """Every item's rating for the graph's own users, or for the visitors in `table`."""
     events = (graph if table is None else graph_of(table)).events
-    height, width = events.height, len(tables["rating_item_mean"])
+    height, width = events.height, len(tables["ratings/item_mean"])
     items = np.tile(np.arange(width, dtype=np.uint32), height)
     asked = Sparse.ones(offsets(np.full(height, width)), items, width)
     found = predict_ratings(tables, graph.catalogue, events.histories(width), asked)
@@ -68,7 +68,7 @@ def test_kernel_reaches_the_closed_form_posterior():
     given, noise = rng.normal(size=9), 0.7
     row = Sparse.ones(np.array([0, 9]), np.arange(9, dtype=np.uint32), 9).weighted(given)
 
-    error = refine(own, row, other, prior, noise, steps=100)
+    error = update_posterior(own, row, other, prior, noise, steps=100)
 
     moments = other.mean.T @ other.mean + np.diag(other.variance.sum(axis=0))
     precision = moments / noise + np.diag(1 / prior.variance[0])
@@ -175,7 +175,7 @@ def test_same_bits_alone_or_in_a_batch_at_any_thread_count(fitted, monkeypatch):
 
 def test_refits_agree_and_have_the_declared_shapes(fitted):
     tables, graph = fitted
-    again, sizes = fit_ratings(graph), {"items": ITEMS, "rating_factors": ratings.factors.FACTORS}
+    again, sizes = fit_ratings(graph), {"items": ITEMS, "ratings/factors": ratings.factors.FACTORS}
     assert again.keys() == RATING_SHAPES.keys()
     for name, shape in RATING_SHAPES.items():
         assert np.array_equal(again[name], tables[name])

@@ -22,7 +22,7 @@ from quadwalk.kernels.dense import serial_blas
 from quadwalk.kernels.lists import SMOOTHING, calibrate, contributions, top_up
 from quadwalk.kernels.product import paired_dots, product
 from quadwalk.kernels.sparse import Sparse, offsets
-from quadwalk.kernels.threads import alongside, in_parallel, while_wanted
+from quadwalk.kernels.threads import alongside, in_parallel, until_cancelled
 from quadwalk.methods import METHODS
 
 seeds, sizes = st.integers(0, 10**6), st.integers(1, 30)
@@ -47,9 +47,9 @@ def rows_of(table):
 def test_a_product_keeps_the_best_of_each_row(seed, height, inner, width, k):
     random = np.random.default_rng(seed)
     left, right = whole_numbers(random, height, inner), whole_numbers(random, inner, width)
-    gate, excluded = random.choice([0, 0.5, 1], width), whole_numbers(random, height, width)
-    dense = left @ right * gate * (excluded == 0)
-    found = product(sparse(left), sparse(right), k, weights=gate, excluded=sparse(excluded))
+    weights, excluded = random.choice([0, 0.5, 1], width), whole_numbers(random, height, width)
+    dense = left @ right * weights * (excluded == 0)
+    found = product(sparse(left), sparse(right), k, weights=weights, excluded=sparse(excluded))
     best = [np.argsort(-row, kind="stable")[: min(k, np.count_nonzero(row))] for row in dense]
     assert rows_of(found) == [row.tolist() for row in best]
     assert np.array_equal(found.values, dense[found.rows, found.indices])
@@ -205,7 +205,7 @@ def test_work_alongside_gives_its_result_or_is_abandoned(monkeypatch):
     monkeypatch.setenv("QUADWALK_THREADS", "2")
     with alongside(lambda: sum(in_parallel(abs, [-1, -2]))) as result:
         assert result() == 3
-    with alongside(lambda: sum(while_wanted(itertools.count()))) as result:
+    with alongside(lambda: sum(until_cancelled(itertools.count()))) as result:
         pass
     with pytest.raises(CancelledError):
         result()

@@ -5,9 +5,9 @@ import pytest
 from scipy.optimize import brentq
 from scipy.special import expit, softmax
 
-from quadwalk.kernels.network import GRAIN, pack
+from quadwalk.kernels.network import QUANTUM, pack
+from quadwalk.methods.quad.batches import TrainingBatch
 from quadwalk.methods.quad.blend import Blend
-from quadwalk.methods.quad.lessons import Lesson
 from quadwalk.methods.quad.training import _gradient, train
 
 f32 = np.float32
@@ -27,13 +27,13 @@ def blend(random):
     )
 
 
-def lesson(random, merit=lambda signals: signals[:, 0]):
+def random_batch(random, merit=lambda signals: signals[:, 0]):
     """The two candidates of most merit came true."""
     signals = random.standard_normal((USERS, SIGNALS, PLACES), f32)
     sizes = random.integers(PLACES // 2, PLACES + 1, USERS)
     merits = np.where(np.arange(PLACES) < sizes[:, None], merit(signals), -np.inf)
     hits = merits >= np.sort(merits)[:, [-2]]
-    return Lesson(pack(signals, np.arange(USERS)), sizes, hits, np.full(USERS, 4), False)
+    return TrainingBatch(pack(signals, np.arange(USERS)), sizes, hits, np.full(USERS, 4), False)
 
 
 def logits(blend, signals):
@@ -51,14 +51,19 @@ def test_squashing_is_about_a_signed_logarithm(random, blend):
 
 def test_packing_rounds_the_chosen_users_and_stops_at_the_ends(random):
     signals = 20 * random.standard_normal((USERS, SIGNALS, PLACES), f32)
-    expected = signals[[3, 1]].clip(-32767 * GRAIN, 32767 * GRAIN)
-    np.testing.assert_allclose(GRAIN * pack(signals, np.array([3, 1])), expected, atol=0.51 * GRAIN)
+    expected = signals[[3, 1]].clip(-32767 * QUANTUM, 32767 * QUANTUM)
+    np.testing.assert_allclose(
+        QUANTUM * pack(signals, np.array([3, 1])), expected, atol=0.51 * QUANTUM
+    )
 
 
-def test_chances_are_a_softmax_over_the_candidates(random, blend):
-    signals, sizes = random.standard_normal((USERS, SIGNALS, PLACES), f32), lesson(random).sizes
+def test_scores_are_a_softmax_over_the_candidates(random, blend):
+    signals, sizes = (
+        random.standard_normal((USERS, SIGNALS, PLACES), f32),
+        random_batch(random).sizes,
+    )
     sizes[:2] = 0, 1
-    found = blend.chances(signals, sizes)
+    found = blend.scores(signals, sizes)
     for chances, own, size in zip(found, logits(blend, signals), sizes, strict=True):
         assert not chances[size:].any()
         if size:
@@ -77,7 +82,7 @@ def test_attributions_sum_to_the_rise_and_spare_unchanged_signals(random, blend)
 def loss(blend, batch):
     """The logistic loss, each user's at their best intercept."""
     total = 0
-    scores = logits(blend, GRAIN * batch.signals)
+    scores = logits(blend, QUANTUM * batch.signals)
     for own, size, hits in zip(scores, batch.sizes, batch.hits, strict=True):
         own, hits = own[:size], hits[:size]
         own = own + brentq(lambda b, x, n: expit(x + b).sum() - n, -50, 50, (own, hits.sum()))
@@ -86,7 +91,7 @@ def loss(blend, batch):
 
 
 def test_the_gradient_is_the_slope_of_the_loss(random, blend):
-    batch, slopes = lesson(random), []
+    batch, slopes = random_batch(random), []
     for name in ("weights", "biases", "outputs"):
         values = getattr(blend, name)
         for nudge in 1e-6 * np.eye(values.size).reshape(-1, *values.shape):
@@ -100,7 +105,7 @@ def test_the_gradient_is_the_slope_of_the_loss(random, blend):
 
 @pytest.mark.parametrize("steepness", [1, 10])
 def test_a_users_errors_cancel(random, blend, steepness):
-    batch = lesson(random)
+    batch = random_batch(random)
     batch.signals[:, 1] = random.integers(-2000, 2000, (USERS, 1))  # it tells no candidates apart
     slope = _gradient(blend._replace(outputs=blend.outputs * steepness), batch)[:, 0]
     assert np.abs(slope[[1, SIGNALS]]).max() < 1e-4 * np.abs(slope[:SIGNALS]).max()
@@ -108,10 +113,11 @@ def test_a_users_errors_cancel(random, blend, steepness):
 
 def test_training_learns_that_one_signal_conditions_another():
     random = np.random.default_rng(0)
-    exam, *lessons = (lesson(random, lambda x: x[:, 0] * x[:, 1]) for _ in range(100))
-    start = Blend.fixed(GRAIN * exam.signals, np.ones(SIGNALS, f32))
-    learned = train(start, lessons)
+    held_out, *batches = (random_batch(random, lambda x: x[:, 0] * x[:, 1]) for _ in range(100))
+    start = Blend.fixed(QUANTUM * held_out.signals, np.ones(SIGNALS, f32))
+    learned = train(start, batches)
     before, after = (
-        b.chances(GRAIN * exam.signals, exam.sizes)[exam.hits].sum() for b in (start, learned)
+        b.scores(QUANTUM * held_out.signals, held_out.sizes)[held_out.hits].sum()
+        for b in (start, learned)
     )
     assert after > 0.5 * USERS > before

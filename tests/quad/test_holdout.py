@@ -5,8 +5,8 @@ import pytest
 
 import quadwalk as qw
 from quadwalk.graph import Graph
-from quadwalk.methods.quad.context import traits_of
-from quadwalk.methods.quad.holdout import choose_holdout, rounds
+from quadwalk.methods.quad.holdout import choose_holdout, folds
+from quadwalk.methods.quad.traits import Traits
 
 TIME, ROW = pl.col("time"), pl.int_range(pl.len())
 PLACE = TIME.rank("ordinal").over("user")
@@ -25,7 +25,7 @@ PLACE = TIME.rank("ordinal").over("user")
 )
 def test_the_holdout_follows_the_times(tables, time, expected):
     graph = Graph.of(qw.read(tables[0].with_columns(time=time)))
-    assert choose_holdout(graph, traits_of(graph)) == expected
+    assert choose_holdout(graph, Traits.of(graph)) == expected
 
 
 @pytest.mark.parametrize("holdout", ["last", "date"])
@@ -36,15 +36,15 @@ def test_a_holdout_in_time_needs_times(tables, holdout):
 
 @pytest.mark.parametrize("repeats", [False, True])
 @pytest.mark.parametrize("holdout", ["random", "last", "date"])
-def test_no_held_out_event_reaches_a_rounds_graph(tables, holdout, repeats):
+def test_no_held_out_event_reaches_a_folds_graph(tables, holdout, repeats):
     events, items = tables
     again = events.gather_every(5).with_columns(TIME + 86_400)
     numbered = pl.concat([events, again]).with_columns(rating=ROW)  # a rating names its event
-    found = list(rounds(Graph.of(qw.read(numbered, items), repeats), holdout))
+    found = list(folds(Graph.of(qw.read(numbered, items), repeats), holdout))
     held = []
-    for graph, cuts in found:
+    for graph, splits in found:
         assert len(graph.events.item) > len(numbered) / 2
-        for before, after, _ in cuts:
+        for before, after, _ in splits:
             assert len(after.item)
             assert not set(after.rating) & {*graph.events.rating, *before.rating}
             held += after.rating.tolist()

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 from quadwalk.kernels import dense, signals
-from quadwalk.kernels.pools import Pool, best_of_pool, nearest_users, nominate
+from quadwalk.kernels.pools import Pool, nearest_users, nominate, top_k_of_pool
 from quadwalk.kernels.product import build_rows, product
-from quadwalk.kernels.selection import WHOLE, accumulator_for, sort_keys
-from quadwalk.kernels.sequences import like_sessions, nearby_in_time, newest_first
+from quadwalk.kernels.selection import FULL_DEPTH, accumulator_for, sort_keys
+from quadwalk.kernels.sequences import nearby_in_time, newest_first, similar_sessions
 from quadwalk.kernels.sparse import Sparse, offsets
-from quadwalk.kernels.tiles import add_product, add_up
+from quadwalk.kernels.tiles import add_product, vector_sum
 
 f32 = np.float32
-USERS, ITEMS, PLACES, STARTS = 9, 70, 32, 3
+USERS, ITEMS, CANDIDATES, STARTS = 9, 70, 32, 3
 
 
 @pytest.fixture(params=range(4))
@@ -55,11 +55,11 @@ def close(found, expected):
 
 def test_a_product_adds_plus_before_it_chooses(random):
     left, right = whole_numbers(random, 600, 5), whole_numbers(random, 5, ITEMS)
-    plus, gate = whole_numbers(random, 600, ITEMS)[::-1], random.choice([0, 0.5, 1], ITEMS)
+    plus, scale = whole_numbers(random, 600, ITEMS)[::-1], random.choice([0, 0.5, 1], ITEMS)
     found = product(
-        sparse(left), sparse(right), 7, plus=(Sparse.identity(600), sparse(plus)), weights=gate
+        sparse(left), sparse(right), 7, plus=(Sparse.identity(600), sparse(plus)), weights=scale
     )
-    assert np.array_equal(full(found), only_best((left @ right + plus) * gate, 7))
+    assert np.array_equal(full(found), only_best((left @ right + plus) * scale, 7))
 
 
 def test_a_product_is_the_same_when_its_rows_are_crowded(random):
@@ -77,15 +77,6 @@ def test_dense_products(random):
     assert np.array_equal(dense.gram(sparse(matrix)), matrix.T @ matrix)
 
 
-@pytest.mark.parametrize("size", [1, 128, 301])
-def test_inverting_in_place(size):
-    half = np.random.default_rng(0).standard_normal((size, size))
-    matrix = half @ half.T / size + np.eye(size)
-    inverse = matrix.astype(f32)
-    dense.invert(inverse)
-    close(inverse, np.linalg.inv(matrix))
-
-
 def test_principal_axes_are_singular_vectors_and_spare_ones_are_zero(random):
     left, right = (np.linalg.qr(random.standard_normal((size, 3)))[0] for size in (50, ITEMS))
     table = sparse(left * [3, 2.5, 2] @ right.T)
@@ -94,8 +85,8 @@ def test_principal_axes_are_singular_vectors_and_spare_ones_are_zero(random):
 
 
 def some_pool(random):
-    items = np.array([random.permutation(ITEMS)[:PLACES] for _ in range(USERS)], np.uint32)
-    return Pool(items, random.integers(0, PLACES + 1, USERS))
+    items = np.array([random.permutation(ITEMS)[:CANDIDATES] for _ in range(USERS)], np.uint32)
+    return Pool(items, random.integers(0, CANDIDATES + 1, USERS))
 
 
 class Walk:
@@ -111,11 +102,14 @@ class Walk:
         """The kernel gives these signals for the candidates, and touches nothing else."""
         expected = np.concatenate([part.reshape(USERS, -1, ITEMS) for part in expected], axis=1)
         expected = np.take_along_axis(expected, self.pool.items[:, None].astype(int), axis=2)
-        out, taken = np.zeros((USERS, expected.shape[1] + 2, PLACES), f32), self.pool.taken[:, None]
+        out, filled = (
+            np.zeros((USERS, expected.shape[1] + 2, CANDIDATES), f32),
+            self.pool.filled[:, None],
+        )
         for _ in range(2):  # the first call must leave its work arrays clean
             out[:] = 0
             kernel(self.links, self.starts, *arguments, out, 1)
-            close(out[:, 1:-1] * taken, expected * taken)
+            close(out[:, 1:-1] * filled, expected * filled)
             assert not out[:, [0, -1]].any()
 
     def along(self, table):
@@ -155,20 +149,20 @@ def test_signals_through_categories(random):
 
 def test_signals_on_the_candidates_themselves(random):
     walk = Walk(random)
-    walk.check(signals.on_themselves, (walk.pool,), walk.weights)
+    walk.check(signals.match_entries, (walk.pool,), walk.weights)
 
 
 def test_each_nomination_adds_its_best_new_items(random):
     start, excluded = whole_numbers(random, USERS, 6), whole_numbers(random, USERS, ITEMS)
-    pool, expected = Pool.empty(USERS, PLACES), [[] for _ in range(USERS)]
-    for size in (5, 5, PLACES):
+    pool, expected = Pool.empty(USERS, CANDIDATES), [[] for _ in range(USERS)]
+    for size in (5, 5, CANDIDATES):
         table = whole_numbers(random, 6, ITEMS)
         nominate(
             sparse(start),
             sparse(table),
             sparse(excluded),
             size,
-            WHOLE,
+            FULL_DEPTH,
             accumulator_for(ITEMS),
             pool,
         )
@@ -181,11 +175,11 @@ def test_each_nomination_adds_its_best_new_items(random):
 def test_a_nomination_reads_each_row_as_far_as_its_share_of_the_steps():
     rows = np.zeros((2, ITEMS))
     rows[0, :35] = rows[1, 35:] = np.arange(35, 0, -1)
-    start, pool = sparse(np.array([[3, 1]])), Pool.empty(1, PLACES)
+    start, pool = sparse(np.array([[3, 1]])), Pool.empty(1, CANDIDATES)
     nominate(
-        start, sparse(rows), Sparse.empty(1, ITEMS), PLACES, -12.0, accumulator_for(ITEMS), pool
+        start, sparse(rows), Sparse.empty(1, ITEMS), CANDIDATES, -12.0, accumulator_for(ITEMS), pool
     )
-    assert sorted(pool.items[pool.taken]) == [*range(16), *range(35, 41)]
+    assert sorted(pool.items[pool.filled]) == [*range(16), *range(35, 41)]
 
 
 @pytest.mark.parametrize("length", [0, 1, 12, 13, 64, 300, 301, 2000])
@@ -208,24 +202,27 @@ def test_a_small_product_adds_to_what_is_there(random, height):
 
 @pytest.mark.parametrize("length", [0, 5, 16, 50])
 def test_adding_up_stops_at_the_end_of_a_slice(length):
-    assert add_up(np.arange(1, 65, dtype=f32)[:length]) == sum(range(length + 1))
+    assert vector_sum(np.arange(1, 65, dtype=f32)[:length]) == sum(range(length + 1))
 
 
 def test_the_best_of_a_pool_pass_the_gate(random):
-    pool, gate = some_pool(random), random.integers(0, 2, ITEMS).astype(f32)
-    scores, spread = random.integers(1, 5, (USERS, PLACES)).astype(f32), np.zeros((USERS, ITEMS))
-    np.put_along_axis(spread, pool.items.astype(int), scores * pool.taken, axis=1)
+    pool, scale = some_pool(random), random.integers(0, 2, ITEMS).astype(f32)
+    scores, spread = (
+        random.integers(1, 5, (USERS, CANDIDATES)).astype(f32),
+        np.zeros((USERS, ITEMS)),
+    )
+    np.put_along_axis(spread, pool.items.astype(int), scores * pool.filled, axis=1)
 
     def fill(_, accumulator, block):
-        best_of_pool(pool, scores, gate, 3, accumulator, block)
+        top_k_of_pool(pool, scores, scale > 0, 3, accumulator, block)
 
-    assert np.array_equal(full(build_rows(fill, USERS, ITEMS, 3, 0)), only_best(spread * gate, 3))
+    assert np.array_equal(full(build_rows(fill, USERS, ITEMS, 3, 0)), only_best(spread * scale, 3))
 
 
 def test_nearest_users_pass_over_those_with_nothing_new(random):
     stored = whole_numbers(random, 30, ITEMS)
-    start, holdings, marks = stored[::3], sparse(stored), np.zeros(ITEMS, bool)
-    tables = sparse(start), holdings.transposed(), holdings
+    start, user_items, marks = stored[::3], sparse(stored), np.zeros(ITEMS, bool)
+    tables = sparse(start), user_items.transposed(), user_items
 
     def fill(_, accumulator, block):
         nearest_users(*tables, 5, marks, accumulator, block)
@@ -259,14 +256,17 @@ def some_sessions(random):
 
 def test_items_nearby_in_time(random):
     sessions, table, visits = some_sessions(random)
-    weights, gate = np.array([0, 0, 1, 4, 8, 3, 2], f32), random.choice([0.5, 1], ITEMS).astype(f32)
+    weights, scale = (
+        np.array([0, 0, 1, 4, 8, 3, 2], f32),
+        random.choice([0.5, 1], ITEMS).astype(f32),
+    )
     expected = np.zeros((ITEMS, ITEMS))
     for items, steps in sessions:
         for here, there in np.ndindex(len(items), len(items)):
             if 0 < abs(here - there) <= 3:
                 expected[items[here], items[there]] += weights[3 + steps[here] - steps[there]]
-    found = nearby_in_time(table, visits, weights, gate, 6)
-    assert np.array_equal(full(found), only_best(expected * gate, 6))
+    found = nearby_in_time(table, visits, weights, scale, 6)
+    assert np.array_equal(full(found), only_best(expected * scale, 6))
 
 
 def test_like_sessions_list_what_lies_after_and_before_their_anchor(random):
@@ -288,5 +288,5 @@ def test_like_sessions_list_what_lies_after_and_before_their_anchor(random):
     row = np.bincount(list(start), list(start.values()), ITEMS)[None]
     out = Sparse(np.zeros(2, np.int64), np.zeros(99, np.uint32), np.zeros(99, f32), ITEMS)
     weights, work = np.zeros((99, 5), f32), (np.zeros(30, f32), accumulator_for(30))
-    like_sessions(sparse(row), visits, table, closeness, fading, 5, *work, out, weights)
+    similar_sessions(sparse(row), visits, table, closeness, fading, 5, 0.3, *work, out, weights)
     close([np.bincount(out.indices, weights[:, signal], ITEMS) for signal in (0, 2)], expected)

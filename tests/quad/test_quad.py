@@ -8,7 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import quadwalk as qw
-from quadwalk.methods.quad.starts import LONGEST
+from quadwalk.methods.quad.truncation import MAX_HISTORY
 
 ROW = pl.int_range(pl.len())
 
@@ -141,7 +141,7 @@ def test_a_page_reloaded_without_end_changes_nobodys_list(tables, model, timed):
 
 @pytest.mark.parametrize("dropped", [[], ["time"]], ids=["timed", "untimed"])
 def test_a_history_past_the_cap_stays_out_of_its_list(dropped):
-    long = LONGEST + 50
+    long = MAX_HISTORY + 50
     rows = [(0, item, item) for item in range(long)]
     rows += [(1 + item // 20, item, item) for item in range(3 * long)]
     events = pl.DataFrame(rows, ["user", "item", "time"], orient="row").drop(dropped)

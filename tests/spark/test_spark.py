@@ -9,11 +9,11 @@ import polars as pl
 import psutil
 import pytest
 from polars.testing import assert_frame_equal
+from quadwalk.methods.quad.survey import Survey
 from scipy.sparse import csr_array
 
 import quadwalk as qw
 from quadwalk.generated import generate
-from quadwalk.methods.quad.survey import Survey
 
 pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
 

@@ -1,5 +1,6 @@
 """How a function becomes a kernel: compiled on first use, cached on disk, free of the GIL."""
 
+import pickle
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -25,13 +26,25 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wra
 
 
 class _Cache(FunctionCache):
+    """Loads a kernel without importing Numba's compiler, as `cache=True` would.
+
+    That import makes `quadwalk recommend --user` take 26% more processor time. This class is
+    private to Numba, which is why its version is bounded.
+    """
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # Numba would first import its whole compiler and SciPy; compiled code needs neither.
         rtsys.initialize(target_context)
-        return self._load_overload(sig, target_context)
+        try:
+            return self._load_overload(sig, target_context)
+        except (EOFError, OSError, pickle.UnpicklingError):  # a file cut short: compile again
+            with suppress(OSError):
+                self.flush()
+            return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError):  # a full disk costs the cache, not the result
+        with suppress(
+            EOFError, OSError, pickle.UnpicklingError
+        ):  # a full disk costs only the cache
             super().save_overload(sig, data)
 
 

@@ -14,9 +14,7 @@ from quadwalk.kernels.lanes import LANES, aligned, load, splat, store
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import finish, in_parallel, spans
 
-_SMALL = 128
-
-_turn, _limit, _holders = threading.Lock(), ExitStack(), list[int]()
+_lock, _limit, _holders = threading.Lock(), ExitStack(), list[int]()
 
 
 @contextmanager
@@ -25,15 +23,16 @@ def serial_blas() -> Iterator[None]:
 
     The limit is the whole process's, so of blocks that overlap only the last may lift it.
     """
+    import scipy.linalg  # noqa: F401  (its own BLAS must be loaded to be limited)
     from threadpoolctl import threadpool_limits
 
-    with _turn:
+    with _lock:
         _limit.enter_context(threadpool_limits(1, "blas"))
         _holders.append(threading.get_ident())
     try:
         yield
     finally:
-        with _turn:
+        with _lock:
             _holders.remove(threading.get_ident())
             if not _holders:
                 _limit.close()
@@ -55,22 +54,6 @@ def column_products(tall: np.ndarray) -> np.ndarray:
     return total
 
 
-def invert(matrix: np.ndarray) -> None:
-    """Invert a symmetric positive-definite matrix in place, half by half (Schur complements)."""
-    if len(matrix) <= _SMALL:
-        matrix[:] = np.linalg.inv(matrix)
-        return
-    half = len(matrix) // 2
-    top, side, bottom = matrix[:half, :half], matrix[:half, half:], matrix[half:, half:]
-    invert(top)
-    bridge = matmul(top, side)
-    bottom -= matmul(side.T, bridge)
-    invert(bottom)
-    np.negative(matmul(bridge, bottom), out=side)
-    top -= matmul(side, bridge.T)
-    matrix[half:, :half] = side.T
-
-
 def times_dense(table: Sparse, dense: np.ndarray) -> np.ndarray:
     """`table @ dense`, whose rows are whole lanes."""
     out = aligned(table.height, dense.shape[1])
@@ -84,7 +67,7 @@ def _times_dense(table: Sparse, dense: np.ndarray, out: np.ndarray) -> None:
     last, width = np.uint64(len(indices) - 1), dense.shape[1]
     for column in range(0, width, LANES):
         for row in range(len(out)):
-            one, other = splat(0), splat(0)  # in turns, so that neither waits for its last sum
+            one, other = splat(0), splat(0)  # two chains hide the latency of an addition
             for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
                 prefetch(dense, width * indices[min(entry + np.uint64(24), last)] + column)
                 one, other = other, one + values[entry] * load(dense, (indices[entry], column))
@@ -116,26 +99,26 @@ def random_axes(width: int, rank: int) -> np.ndarray:
     return axes
 
 
-def principal_axes(table: Sparse, axes: np.ndarray, sweeps: int, trips: int) -> np.ndarray:
+def principal_axes(table: Sparse, axes: np.ndarray, sweeps: int, powers: int) -> np.ndarray:
     """The leading right singular vectors of `table`, by subspace iteration from `axes`.
 
-    Each sweep goes through `table` and back `trips` times. `axes`, in whole lanes, change in place.
+    Each sweep multiplies by (table.T @ table) ** powers. `axes`, in whole lanes, change in place.
     """
     columns = table.transposed()
 
-    def travel(span: tuple[int, int]) -> None:
+    def iterate(span: tuple[int, int]) -> None:
         # A strip of the axes fits the cache where all of them would not.
         strip, image = aligned(table.width, LANES), aligned(table.height, LANES)
         strip[:] = axes[:, slice(*span)]
-        for _ in range(trips):
+        for _ in range(powers):
             _times_dense(table, strip, image)
             _times_dense(columns, image, strip)
         axes[:, slice(*span)] = strip
 
     for _ in range(sweeps):
-        finish(in_parallel(travel, spans(axes.shape[1], LANES)))
-        energy, turn = np.linalg.eigh(column_products(axes))
-        # Directions that are only rounding become zero.
-        lengths = np.sqrt(np.where(energy > 1e-10 * energy[-1], energy, np.inf))
-        matmul(axes, (turn / lengths)[:, ::-1].astype(np.float32), out=axes)
+        finish(in_parallel(iterate, spans(axes.shape[1], LANES)))
+        eigenvalues, rotation = np.linalg.eigh(column_products(axes))
+        # Directions that hold only rounding error become zero.
+        lengths = np.sqrt(np.where(eigenvalues > 1e-10 * eigenvalues[-1], eigenvalues, np.inf))
+        matmul(axes, (rotation / lengths)[:, ::-1].astype(np.float32), out=axes)
     return axes

@@ -1,4 +1,4 @@
-"""Sixteen float32 as one value in a kernel, with `+`, `-`, `*`, `max`, and `>` giving 1 or 0.
+"""A SIMD vector of 16 float32 lanes, with `+`, `-`, `*`, `max`, and `>` giving 1 or 0.
 
 Numba vectorises only innermost loops, and only long ones well. Sums held in lanes stay in
 registers through any loop, and LLVM splits them to fit the registers that the processor has.

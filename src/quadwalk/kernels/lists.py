@@ -1,4 +1,4 @@
-"""Shaping ranked rows into lists: topping up, quotas, calibration, and where scores came from."""
+"""From ranked rows to lists: topping up, quotas, calibration, and contributions to scores."""
 
 import numpy as np
 
@@ -59,14 +59,14 @@ def _fill_quotas(
     for row in range(len(ranked.indptr) - 1):
         entries, free = range(ranked.indptr[row], ranked.indptr[row + 1]), k
         for quota in range(quotas.indptr[row], quotas.indptr[row + 1]):
-            category, places = quotas.indices[quota], quotas.values[quota]
+            category, left = quotas.indices[quota], quotas.values[quota]
             for entry in entries:
-                if places == 0:
+                if left == 0:
                     break
                 for link in range(indptr[items[entry]], indptr[items[entry] + 1]):
                     if members[link] == category and not chosen[entry]:
                         chosen[entry] = True
-                        places -= 1
+                        left -= 1
                         free -= 1
         for entry in entries:
             if free > 0 and not chosen[entry]:
@@ -74,15 +74,15 @@ def _fill_quotas(
                 free -= 1
 
 
-def calibrate(ranked: Sparse, mixes: Sparse, shares: Sparse, k: int, pull: float) -> np.ndarray:
+def calibrate(ranked: Sparse, mixes: Sparse, shares: Sparse, k: int, strength: float) -> np.ndarray:
     """Mark `k` of each row, trading score against KL divergence from the row's category mix.
 
     `shares` splits each item over its categories. Picks are greedy, and then each is
     reconsidered once the others are known.
     """
     chosen = np.zeros(len(ranked.indices), np.bool_)
-    wanted, offered = (scratch(name, shares.width, np.float64) for name in ("wanted", "offered"))
-    _calibrate(ranked, mixes, shares, k, pull, wanted, offered, np.empty(k, np.int64), chosen)
+    target, actual = (scratch(name, shares.width, np.float64) for name in ("target", "actual"))
+    _calibrate(ranked, mixes, shares, k, strength, target, actual, np.empty(k, np.int64), chosen)
     return chosen
 
 
@@ -92,9 +92,9 @@ def _calibrate(
     mixes: Sparse,
     shares: Sparse,
     k: int,
-    pull: float,
-    wanted: np.ndarray,
-    offered: np.ndarray,
+    strength: float,
+    target: np.ndarray,
+    actual: np.ndarray,
     picks: np.ndarray,
     chosen: np.ndarray,
 ) -> None:
@@ -105,37 +105,37 @@ def _calibrate(
         size = min(k, stop - start)
         mix = range(mixes.indptr[row], mixes.indptr[row + 1])
         for entry in mix:
-            wanted[mixes.indices[entry]] = mixes.values[entry]
-            offered[mixes.indices[entry]] = SMOOTHING * mixes.values[entry]
+            target[mixes.indices[entry]] = mixes.values[entry]
+            actual[mixes.indices[entry]] = SMOOTHING * mixes.values[entry]
         best_total = 1e-30
         for entry in range(start, start + size):
             best_total += abs(scores[entry])
-        place_share = (1 - SMOOTHING) / max(size, 1)
+        item_share = (1 - SMOOTHING) / max(size, 1)
 
-        for turn in range(2 * size):
-            if turn >= size:
-                released = picks[turn - size]
+        for step in range(2 * size):
+            if step >= size:
+                released = picks[step - size]
                 chosen[released] = False
                 for link in range(indptr[items[released]], indptr[items[released] + 1]):
-                    offered[categories[link]] -= place_share * parts[link]
+                    actual[categories[link]] -= item_share * parts[link]
             best, best_gain = -1, -np.inf
             for entry in range(start, stop):
                 if chosen[entry]:
                     continue
-                gain = (1 - pull) * scores[entry] / best_total
+                gain = (1 - strength) * scores[entry] / best_total
                 for link in range(indptr[items[entry]], indptr[items[entry] + 1]):
                     category = categories[link]
-                    if wanted[category] > 0:
-                        growth = place_share * parts[link] / offered[category]
-                        gain += pull * wanted[category] * np.log(1 + growth)
+                    if target[category] > 0:
+                        growth = item_share * parts[link] / actual[category]
+                        gain += strength * target[category] * np.log(1 + growth)
                 if best < 0 or gain > best_gain:
                     best, best_gain = entry, gain
-            picks[turn % size] = best
+            picks[step % size] = best
             chosen[best] = True
             for link in range(indptr[items[best]], indptr[items[best] + 1]):
-                offered[categories[link]] += place_share * parts[link]
+                actual[categories[link]] += item_share * parts[link]
         for entry in mix:
-            wanted[mixes.indices[entry]] = 0
+            target[mixes.indices[entry]] = 0
 
 
 def contributions(start: Sparse, route: Sparse, items: np.ndarray) -> np.ndarray:

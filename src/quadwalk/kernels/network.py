@@ -1,21 +1,21 @@
-"""The blend's arithmetic.
+"""The blend's forward and backward passes.
 
 A `layer` has a column for each unit, in whole lanes. Its rows are a weight for each signal, then
-the bias, the weight of the unit's output, and the floor below which the unit is off.
+the bias, the weight of the unit's output, and its rectifier's floor: minus infinity if linear.
 """
 
 import numpy as np
 
 from quadwalk.kernels.compiler import kernel
 from quadwalk.kernels.lanes import LANES, load, splat, store, total
-from quadwalk.kernels.tiles import add_product, add_up
+from quadwalk.kernels.tiles import add_product, vector_sum
 
 f32 = np.float32
-GRAIN = f32(1 / 1024)
-_MOST_GRAINS = f32(2**15 - 1)
+QUANTUM = f32(1 / 1024)  # the resolution of signals packed as int16
+_MAX_QUANTA = f32(2**15 - 1)
 _ONE = f32(1).view(np.int32)
-_OCTAVE = f32(2**-23)
-_LOWEST = f32(-30)
+_PER_BIT = f32(2**-23)  # log2 of a float32 grows by this much for each step of its bits
+_MIN_LOGIT = f32(-30)  # below the best one; keeps every score above 0
 
 
 @kernel
@@ -24,81 +24,86 @@ def squash(signals: np.ndarray, scales: np.ndarray) -> None:
     for user in range(signals.shape[0]):
         for signal in range(signals.shape[1]):
             scale = scales[signal]
-            for place in range(signals.shape[2]):
-                value = signals[user, signal, place]
-                size = f32(f32(f32(1) + abs(value) * scale).view(np.int32) - _ONE) * _OCTAVE
-                signals[user, signal, place] = size if value > 0 else -size
+            for position in range(signals.shape[2]):
+                value = signals[user, signal, position]
+                size = f32(f32(f32(1) + abs(value) * scale).view(np.int32) - _ONE) * _PER_BIT
+                signals[user, signal, position] = size if value > 0 else -size
 
 
 @kernel
 def pack(squashed: np.ndarray, users: np.ndarray) -> np.ndarray:
-    """These users' signals in half the memory, as multiples of GRAIN."""
+    """These users' signals in half the memory, as multiples of QUANTUM."""
     packed = np.empty((len(users), squashed.shape[1], squashed.shape[2]), np.int16)
     for row, user in enumerate(users):
         for signal in range(squashed.shape[1]):
-            for place in range(squashed.shape[2]):
-                grains = np.rint(squashed[user, signal, place] * (f32(1) / GRAIN))
-                packed[row, signal, place] = min(max(grains, -_MOST_GRAINS), _MOST_GRAINS)
+            for position in range(squashed.shape[2]):
+                quanta = np.rint(squashed[user, signal, position] * (f32(1) / QUANTUM))
+                packed[row, signal, position] = min(max(quanta, -_MAX_QUANTA), _MAX_QUANTA)
     return packed
 
 
 @kernel
 def _forward(signals: np.ndarray, layer: np.ndarray, hidden: np.ndarray, odds: np.ndarray) -> None:
-    """For one user: each place's `odds` beside the best one's, and its units before the floor."""
+    """For one user: each candidate's odds relative to the best, and its pre-activations."""
     bias, output, floor = len(signals), len(signals) + 1, len(signals) + 2
     for unit in range(0, layer.shape[1], LANES):
         biases = load(layer, (bias, unit))
-        for place in range(len(odds)):
-            store(hidden, (place, unit), biases)
+        for position in range(len(odds)):
+            store(hidden, (position, unit), biases)
     add_product(signals[:, : len(odds)].T, layer, hidden)
     best = f32(-1e30)
-    for place in range(len(odds)):
+    for position in range(len(odds)):
         logit = splat(0)
         for unit in range(0, layer.shape[1], LANES):
-            value = max(load(hidden, (place, unit)), load(layer, (floor, unit)))
+            value = max(load(hidden, (position, unit)), load(layer, (floor, unit)))
             logit += load(layer, (output, unit)) * value
-        odds[place] = total(logit)
-        best = max(best, odds[place])
-    for place in range(len(odds)):
+        odds[position] = total(logit)
+        best = max(best, odds[position])
+    for position in range(len(odds)):
         # exp(x) as the 64th power of a short series, which vectorises where `exp` does not.
-        x = max(odds[place] - best, _LOWEST) * f32(1 / 64)
+        x = max(odds[position] - best, _MIN_LOGIT) * f32(1 / 64)
         x = f32(1) + x * (f32(1) + x * (f32(1 / 2) + x * (f32(1 / 6) + x * f32(1 / 24))))
         for _ in range(6):
             x *= x
-        odds[place] = x
+        odds[position] = x
 
 
 @kernel
-def chances(signals: np.ndarray, layer: np.ndarray, sizes: np.ndarray, out: np.ndarray) -> None:
+def softmax_scores(
+    signals: np.ndarray, layer: np.ndarray, sizes: np.ndarray, out: np.ndarray
+) -> None:
     """Write the softmax of the blend's logits over each user's candidates."""
     hidden = np.empty((signals.shape[2], layer.shape[1]), f32)
     for user in range(len(sizes)):
         odds = out[user, : sizes[user]]
         _forward(signals[user], layer, hidden, odds)
-        summed = add_up(odds)
-        for place in range(len(odds)):
-            odds[place] /= summed
+        summed = vector_sum(odds)
+        for position in range(len(odds)):
+            odds[position] /= summed
 
 
 @kernel
 def _errors(odds: np.ndarray, hits: np.ndarray, errors: np.ndarray) -> None:
-    """Chances less hits, given an intercept at which the user expects as many hits as they had."""
+    """Probabilities less labels, under the intercept at which they sum to the user's hits."""
     found = 0
-    for place in range(len(odds)):
-        found += hits[place]
+    for position in range(len(odds)):
+        found += hits[position]
     for attempt in range(3):
-        for place in range(len(odds)):
-            errors[place] = odds[place] / (f32(1) + f32(attempt > 0) * odds[place])
-        rise = f32(found) / add_up(errors)
-        for place in range(len(odds)):
-            odds[place] *= rise
+        for position in range(len(odds)):
+            errors[position] = odds[position] / (f32(1) + f32(attempt > 0) * odds[position])
+        factor = f32(found) / vector_sum(errors)
+        for position in range(len(odds)):
+            odds[position] *= factor
     # A last Newton step. If a user's errors did not cancel, they would push every unit one way.
-    for place in range(len(odds)):
-        chance = odds[place] / (f32(1) + odds[place])
-        errors[place], odds[place] = chance - f32(hits[place]), chance * (f32(1) - chance)
-    step = add_up(errors) / add_up(odds)
-    for place in range(len(odds)):
-        errors[place] -= odds[place] * step
+    for position in range(len(odds)):
+        probability = odds[position] / (f32(1) + odds[position])
+        errors[position], odds[position] = (
+            probability - f32(hits[position]),
+            probability * (f32(1) - probability),
+        )
+    step = vector_sum(errors) / vector_sum(odds)
+    for position in range(len(odds)):
+        errors[position] -= odds[position] * step
 
 
 @kernel
@@ -107,30 +112,30 @@ def add_gradient(
     layer: np.ndarray,
     sizes: np.ndarray,
     hits: np.ndarray,
-    stakes: np.ndarray,
+    user_weights: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Add to `out` the slope in `layer` of a logistic loss that weighs users by `stakes`."""
-    _, bias, places = packed.shape
-    signals = np.empty((bias, places), f32)
+    """Add to `out` the gradient by `layer` of the users' weighted logistic losses."""
+    _, bias, positions = packed.shape
+    signals = np.empty((bias, positions), f32)
     output, floor = bias + 1, bias + 2
-    hidden = np.empty((places, layer.shape[1]), f32)
-    odds, errors = np.empty(places, f32), np.empty(places, f32)
+    hidden = np.empty((positions, layer.shape[1]), f32)
+    odds, errors = np.empty(positions, f32), np.empty(positions, f32)
     for user in range(len(sizes)):
         size = sizes[user]
         for signal in range(bias):
-            for place in range(places):
-                signals[signal, place] = f32(packed[user, signal, place]) * GRAIN
+            for position in range(positions):
+                signals[signal, position] = f32(packed[user, signal, position]) * QUANTUM
         _forward(signals, layer, hidden, odds[:size])
         _errors(odds[:size], hits[user], errors[:size])
         for unit in range(0, layer.shape[1], LANES):
             outputs, floors = load(layer, (output, unit)), load(layer, (floor, unit))
             by_bias, by_output = load(out, (bias, unit)), load(out, (output, unit))
-            for place in range(np.uint64(size)):
-                value, error = load(hidden, (place, unit)), errors[place] * stakes[user]
+            for position in range(np.uint64(size)):
+                value, error = load(hidden, (position, unit)), errors[position] * user_weights[user]
                 through = error * (value > floors)
                 by_bias, by_output = by_bias + through * outputs, by_output + through * value
-                store(hidden, (place, unit), through * outputs)
+                store(hidden, (position, unit), through * outputs)
             store(out, (bias, unit), by_bias)
             store(out, (output, unit), by_output)
         add_product(signals[:, :size], hidden, out)

@@ -1,4 +1,4 @@
-"""Sparse rows times a sparse matrix, keeping the best of each row. Nearly all the work is this."""
+"""The sparse matrix product, keeping the top k of each row."""
 
 from collections.abc import Callable
 
@@ -6,19 +6,19 @@ import numpy as np
 
 from quadwalk.kernels.compiler import kernel
 from quadwalk.kernels.selection import (
-    NOTHING,
-    WHOLE,
+    FULL_DEPTH,
+    ZERO,
     Accumulator,
+    accumulate,
     accumulator_for,
     pop_top_k,
-    spread,
 )
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import in_parallel, scratch, spans
 from quadwalk.progress import track
 
-_BLOCK_ENTRIES = 1 << 22
-_BLOCK_STEPS = 20_000_000
+_BLOCK_ENTRIES = 1 << 22  # of output in a block: bounds a thread's scratch memory
+_BLOCK_STEPS = 20_000_000  # multiplications in a block: bounds the wait after Ctrl-C
 
 
 def product(
@@ -42,10 +42,10 @@ def product(
     scale = accumulator_for(width).ones[:width] if weights is None else weights
     scale = (scale if mask is None else scale * mask).astype(np.float32, copy=False)
     nothing = Sparse.empty(left.height, width)
-    extra, shut = plus or (nothing, nothing), excluded or nothing
+    extra, left_out = plus or (nothing, nothing), excluded or nothing
 
     def fill(first: int, accumulator: Accumulator, block: Sparse) -> None:
-        _multiply(left, right, *extra, first, keep, scale, shut, accumulator, block)
+        _multiply(left, right, *extra, first, keep, scale, left_out, accumulator, block)
 
     steps_a_row = len(left.indices) * len(right.indices) / (left.height * right.height + 1)
     return build_rows(fill, left.height, width, keep, steps_a_row)
@@ -76,11 +76,11 @@ def build_rows(
 
 @kernel
 def append_row(accumulator: Accumulator, kept: int, out: Sparse, row: int) -> None:
-    """Write the accumulator's first `kept` cells as the next row of `out`."""
-    cells, scores, (indptr, indices, values, _) = accumulator.cells, accumulator.scores, out
+    """Write the accumulator's first `kept` columns as the next row of `out`."""
+    columns, scores, (indptr, indices, values, _) = accumulator.columns, accumulator.scores, out
     base = indptr[row]
     for place in range(kept):
-        indices[base + place], values[base + place] = cells[place], scores[place]
+        indices[base + place], values[base + place] = columns[place], scores[place]
     indptr[row + 1] = base + kept
 
 
@@ -98,12 +98,16 @@ def _multiply(
     out: Sparse,
 ) -> None:
     for row in range(first, first + len(out.indptr) - 1):
-        reached = NOTHING
+        reached = ZERO
         for (indptr, sources, weights, _), table in ((left, right), (more_left, more_right)):
             own = slice(indptr[row], indptr[row + 1])
-            reached = spread(sources[own], weights[own], table, WHOLE, accumulator, reached)
-        shut = excluded.indices[excluded.indptr[row] : excluded.indptr[row + 1]]
-        append_row(accumulator, pop_top_k(accumulator, reached, scale, shut, k), out, row - first)
+            reached = accumulate(
+                sources[own], weights[own], table, FULL_DEPTH, accumulator, reached
+            )
+        left_out = excluded.indices[excluded.indptr[row] : excluded.indptr[row + 1]]
+        append_row(
+            accumulator, pop_top_k(accumulator, reached, scale, left_out, k), out, row - first
+        )
 
 
 def paired_dots(rows: Sparse, table: Sparse, pairs: Sparse) -> np.ndarray:

@@ -10,17 +10,17 @@ from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import in_parallel, spans
 
 FACTORS = 2 * LANES
-_BLOCK_RATINGS = 100_000
+_BLOCK_RATINGS = 100_000  # in one thread's job
 
 
 class Posterior(NamedTuple):
-    """Independent Gaussians: a row for each user or item, a column for each factor."""
+    """Independent Gaussians: both are (n_users or n_items, FACTORS)."""
 
     mean: np.ndarray
     variance: np.ndarray
 
 
-def refine(
+def update_posterior(
     own: Posterior,
     ratings: Sparse,
     other: Posterior,
@@ -34,11 +34,11 @@ def refine(
     `noise`. The prior has one row of variances for all; a zero there pins that factor.
     """
 
-    def refine_block(span: tuple[int, int]) -> float:
-        return _refine(own, ratings, other, prior, noise, steps, *span)
+    def update_block(span: tuple[int, int]) -> float:
+        return _update_posterior(own, ratings, other, prior, noise, steps, *span)
 
     rows = 1 + _BLOCK_RATINGS * ratings.height // (len(ratings.indices) + 1)
-    return sum(in_parallel(refine_block, spans(ratings.height, rows)))
+    return sum(in_parallel(update_block, spans(ratings.height, rows)))
 
 
 @kernel
@@ -50,14 +50,14 @@ def _dot(left: np.ndarray, right: np.ndarray) -> np.float32:
 
 
 @kernel
-def _pull(
-    partners: np.ndarray, targets: np.ndarray, means: np.ndarray, own: np.ndarray, out: np.ndarray
+def _data_gradient(
+    columns: np.ndarray, targets: np.ndarray, means: np.ndarray, own: np.ndarray, out: np.ndarray
 ) -> np.float32:
-    """Write the partners' `means` summed by the errors of `own`, and return the squared error."""
+    """Write sum_n error(n) means[columns[n]] to `out`, and return the squared error."""
     own_low, own_high = load(own, (0,)), load(own, (LANES,))
     low, high, squared = splat(0), splat(0), np.float32(0)
-    for n in range(len(partners)):
-        other_low, other_high = load(means, (partners[n], 0)), load(means, (partners[n], LANES))
+    for n in range(len(columns)):
+        other_low, other_high = load(means, (columns[n], 0)), load(means, (columns[n], LANES))
         # From zero, so that each product has just one sum to be fused with.
         error = targets[n] - total(splat(0) + own_low * other_low + own_high * other_high)
         low, high = low + error * other_low, high + error * other_high
@@ -68,7 +68,7 @@ def _pull(
 
 
 @kernel
-def _refine(
+def _update_posterior(
     own: Posterior,
     ratings: Sparse,
     other: Posterior,
@@ -80,47 +80,47 @@ def _refine(
 ) -> float:
     (indptr, indices, values, _), (mean, variance) = ratings, own
     work = np.zeros((8, FACTORS), np.float32)  # unpacking it would hide that rows are contiguous
-    squares, doubts, stiffness, scaled = work[0], work[1], work[2], work[3]
-    pull, force, way, bend = work[4], work[5], work[6], work[7]
-    nothing, expected = np.zeros(indptr[stop] - indptr[start], np.float32), 0.0
+    squares, variances, precision, z = work[0], work[1], work[2], work[3]
+    gradient, r, p, ap = work[4], work[5], work[6], work[7]
+    zeros, expected = np.zeros(indptr[stop] - indptr[start], np.float32), 0.0
     for k in range(FACTORS):
-        stiffness[k] = noise / max(prior.variance[0, k], 1e-20)
+        precision[k] = noise / max(prior.variance[0, k], 1e-20)
     for row in range(start, stop):
-        partners, now = indices[indptr[row] : indptr[row + 1]], mean[row]
+        columns, x = indices[indptr[row] : indptr[row + 1]], mean[row]
         for k in range(0, FACTORS, LANES):
-            squared, doubted = splat(0), splat(0)
-            for partner in partners:
-                lanes = load(other.mean, (partner, k))
+            squared, variance_sum = splat(0), splat(0)
+            for column in columns:
+                lanes = load(other.mean, (column, k))
                 squared += lanes * lanes
-                doubted += load(other.variance, (partner, k))
+                variance_sum += load(other.variance, (column, k))
             store(squares, (k,), squared)
-            store(doubts, (k,), doubted)
+            store(variances, (k,), variance_sum)
         for k in range(FACTORS):
-            variance[row, k] = np.float32(noise) / (stiffness[k] + squares[k] + doubts[k])
-        error, before = (
-            _pull(partners, values[indptr[row] :], other.mean, now, pull),
+            variance[row, k] = np.float32(noise) / (precision[k] + squares[k] + variances[k])
+        error, rz_before = (
+            _data_gradient(columns, values[indptr[row] :], other.mean, x, gradient),
             np.float32(np.inf),
         )
-        # Conjugate gradients, with the variances to precondition them.
+        # Conjugate gradients, preconditioned by the posterior variances: residual r, direction p.
         for _ in range(steps):
             for k in range(FACTORS):
-                force[k] = (
-                    pull[k] - doubts[k] * now[k] + stiffness[k] * (prior.mean[row, k] - now[k])
+                r[k] = (
+                    gradient[k] - variances[k] * x[k] + precision[k] * (prior.mean[row, k] - x[k])
                 )
-                scaled[k] = force[k] * variance[row, k]
-            energy = _dot(force, scaled)
-            if not energy > 1e-12:
+                z[k] = r[k] * variance[row, k]
+            rz = _dot(r, z)
+            if not rz > 1e-12:
                 break
-            kept, before = np.float32(energy / before), energy
+            beta, rz_before = np.float32(rz / rz_before), rz
             for k in range(FACTORS):
-                way[k] = scaled[k] + kept * way[k]
-                scaled[k] = (doubts[k] + stiffness[k]) * way[k]
-            stretch = _pull(partners, nothing, other.mean, way, bend)
-            length = _dot(force, way) / (stretch + _dot(scaled, way))
-            error += length * (length * stretch - 2 * _dot(pull, way))
+                p[k] = z[k] + beta * p[k]
+                z[k] = (variances[k] + precision[k]) * p[k]
+            curvature = _data_gradient(columns, zeros, other.mean, p, ap)
+            alpha = _dot(r, p) / (curvature + _dot(z, p))
+            error += alpha * (alpha * curvature - 2 * _dot(gradient, p))
             for k in range(FACTORS):
-                now[k], pull[k] = now[k] + length * way[k], pull[k] + length * bend[k]
+                x[k], gradient[k] = x[k] + alpha * p[k], gradient[k] + alpha * ap[k]
         for k in range(FACTORS):
-            squares[k], scaled[k] = squares[k] + doubts[k], now[k] * doubts[k]
-        expected += float(error + _dot(variance[row], squares) + _dot(now, scaled))
+            squares[k], z[k] = squares[k] + variances[k], x[k] * variances[k]
+        expected += float(error + _dot(variance[row], squares) + _dot(x, z))
     return expected

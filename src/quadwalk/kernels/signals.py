@@ -1,7 +1,7 @@
-"""Measuring candidates. Each kernel adds to `out[user, first + signal, place]`, which starts at 0.
+"""Signals of candidates. Each kernel adds to `out[user, first + signal]`, which starts at 0.
 
-`starts` has a row for each entry of `links` and a column for each way of weighting them.
-A user with no candidates is passed over.
+`out` is (n_users, n_signals, n_candidates). `starts` is (n_entries of `links`, n_starts): each
+column weights the histories in one way. A user with no candidates is skipped.
 """
 
 import numpy as np
@@ -9,28 +9,28 @@ import numpy as np
 from quadwalk.kernels.compiler import kernel, prefetch
 from quadwalk.kernels.lanes import LANES, load, splat, store, total
 from quadwalk.kernels.pools import Pool
-from quadwalk.kernels.sparse import Sparse, fetch
+from quadwalk.kernels.sparse import Sparse, prefetch_row
 from quadwalk.kernels.threads import scratch
 from quadwalk.kernels.tiles import add_product
 
 u64 = np.uint64
-_SOURCES = 24  # taken at a time, so that what they send stays in the first cache
+_SOURCES = 24  # taken at a time, so that what they send stays in the L1 cache
 
 
 @kernel
-def _absorb(sent: np.ndarray, starts: np.ndarray, out: np.ndarray) -> None:
-    """Take what some sources sent: by each start, then the largest, then the sum of squares."""
+def _reduce_sources(sent: np.ndarray, starts: np.ndarray, out: np.ndarray) -> None:
+    """Reduce and clear `sent` (n_sources, n_candidates): a sum per start, max, signed squares."""
     count, nothing = starts.shape[1], splat(0)
     add_product(starts[:, :count].T, sent, out)  # as a slice, it has the type of every other use
-    for place in range(0, out.shape[1], LANES):
-        largest, squares = load(out, (count, place)), load(out, (count + 1, place))
+    for position in range(0, out.shape[1], LANES):
+        largest, squares = load(out, (count, position)), load(out, (count + 1, position))
         for source in range(u64(len(starts))):
-            step = load(sent, (source, place))
+            step = load(sent, (source, position))
             largest = max(largest, step)
             squares += starts[source, 0] * step * max(step, nothing - step)
-            store(sent, (source, place), nothing)
-        store(out, (count, place), largest)
-        store(out, (count + 1, place), squares)
+            store(sent, (source, position), nothing)
+        store(out, (count, position), largest)
+        store(out, (count + 1, position), squares)
 
 
 def along_table(
@@ -51,23 +51,23 @@ def _along_table(
     first: int,
 ) -> None:
     (indptr, indices, values, _), (items, sizes) = table, pool
-    places, sources, last = items.shape[1], links.indices, len(links.indices) - 1
+    positions, sources, last = items.shape[1], links.indices, len(links.indices) - 1
     # Slots count back from a spare column that takes the rest, so the inner loop has no branch.
-    sent = np.zeros((_SOURCES, places + LANES), np.float32)
+    sent = np.zeros((_SOURCES, positions + LANES), np.float32)
     for user in range(len(sizes)):
-        for place in range(sizes[user]):
-            slots[items[user, place]] = places - place
+        for position in range(sizes[user]):
+            slots[items[user, position]] = positions - position
         end = links.indptr[user + 1] * (sizes[user] > 0)
         for start in range(links.indptr[user], end, _SOURCES):
             stop = min(start + _SOURCES, end)
             for entry in range(start, stop):
                 source, ahead = sources[entry], sources[min(entry + 2, last)]
-                fetch(indices, values, indptr[ahead], indptr[ahead + 1])
+                prefetch_row(indices, values, indptr[ahead], indptr[ahead + 1])
                 for step in range(u64(indptr[source]), u64(indptr[source + 1])):
-                    sent[u64(entry - start), u64(places) - slots[indices[step]]] = values[step]
-            _absorb(sent, starts[start:stop], out[user, first:])
-        for place in range(sizes[user]):
-            slots[items[user, place]] = 0
+                    sent[u64(entry - start), u64(positions) - slots[indices[step]]] = values[step]
+            _reduce_sources(sent, starts[start:stop], out[user, first:])
+        for position in range(sizes[user]):
+            slots[items[user, position]] = 0
 
 
 @kernel
@@ -87,10 +87,10 @@ def along_dense(
     wanted = np.zeros(len(table) // LANES + 1, np.bool_)
     firsts = np.empty(len(wanted), np.int64)
     for user in range(len(items)):
-        for place in range(len(columns)):
-            columns[place] = rows[items[user, place]]
-            wanted[columns[place] // LANES] = True
-        lines = 0  # of the cache, in which a row holds those columns
+        for position in range(len(columns)):
+            columns[position] = rows[items[user, position]]
+            wanted[columns[position] // LANES] = True
+        lines = 0  # cache lines of a row that hold those columns
         for line in range(len(wanted)):
             firsts[lines], lines, wanted[line] = line * LANES, lines + wanted[line], False
         end = links.indptr[user + 1] * (sizes[user] > 0)
@@ -100,9 +100,9 @@ def along_dense(
                 row, ahead = rows[sources[entry]], len(table) * rows[sources[min(entry + 2, last)]]
                 for line in range(lines):
                     prefetch(table, ahead + firsts[line])
-                for place in range(len(columns) * (row > 0)):
-                    sent[u64(entry - start), place] = table[row, columns[place]]
-            _absorb(sent, starts[start:stop], out[user, first:])
+                for position in range(len(columns) * (row > 0)):
+                    sent[u64(entry - start), position] = table[row, columns[position]]
+            _reduce_sources(sent, starts[start:stop], out[user, first:])
 
 
 @kernel
@@ -122,10 +122,10 @@ def along_factors(
     For each of the two, `lengths` multiplies the candidate's factors. The rank is whole lanes.
     """
     (items, sizes), rank, count = pool, factors.shape[1], len(bands) - 1
-    taste, banded = np.empty((2, rank), np.float32), np.zeros((count, 2, rank), np.float32)
+    user_factors, banded = np.empty((2, rank), np.float32), np.zeros((count, 2, rank), np.float32)
     for user in range(len(items)):
         for factor in range(rank):
-            taste[0, factor] = taste[1, factor] = 0
+            user_factors[0, factor] = user_factors[1, factor] = 0
         for entry in range(links.indptr[user], links.indptr[user + 1] * (sizes[user] > 0)):
             row, weight, other_weight = (
                 rows[links.indices[entry]],
@@ -136,25 +136,29 @@ def along_factors(
             for factor in range(0, rank, LANES):
                 prefetch(factors, ahead + factor)
                 lanes = load(factors, (row, factor))
-                store(taste, (0, factor), load(taste, (0, factor)) + weight * lanes)
-                store(taste, (1, factor), load(taste, (1, factor)) + other_weight * lanes)
+                store(user_factors, (0, factor), load(user_factors, (0, factor)) + weight * lanes)
+                store(
+                    user_factors,
+                    (1, factor),
+                    load(user_factors, (1, factor)) + other_weight * lanes,
+                )
         for band in range(count):
             for factor in range(u64(bands[band]), u64(bands[band + 1])):
                 banded[band, 0, factor], banded[band, 1, factor] = (
-                    taste[0, factor],
-                    taste[1, factor],
+                    user_factors[0, factor],
+                    user_factors[1, factor],
                 )
-        for place in range(sizes[user]):
-            item, one, other = items[user, place], splat(0), splat(0)
-            row, ahead = rows[item], rank * rows[items[user, min(place + 4, sizes[user] - 1)]]
+        for position in range(sizes[user]):
+            item, one, other = items[user, position], splat(0), splat(0)
+            row, ahead = rows[item], rank * rows[items[user, min(position + 4, sizes[user] - 1)]]
             for band in range(count):
                 for factor in range(bands[band] & -LANES, bands[band + 1], LANES):
                     prefetch(factors, ahead + factor)
                     lanes = load(factors, (row, factor))
                     one += load(banded, (band, 0, factor)) * lanes
                     other += load(banded, (band, 1, factor)) * lanes
-                out[user, u64(first + band), place] = total(one) * lengths[item, 0]
-                out[user, u64(first + count + band), place] = total(other) * lengths[item, 1]
+                out[user, u64(first + band), position] = total(one) * lengths[item, 0]
+                out[user, u64(first + count + band), position] = total(other) * lengths[item, 1]
 
 
 def through_categories(
@@ -189,9 +193,9 @@ def _through_categories(
             for link in range(u64(indptr[sources[entry]]), u64(indptr[sources[entry] + 1])):
                 cell = names[link], 0
                 store(profile, cell, load(profile, cell) + weights[link] * lanes)
-        for place in range(sizes[user]):
-            item, ahead = items[user, place], items[user, min(place + 4, sizes[user] - 1)]
-            fetch(names, weights, indptr[ahead], indptr[ahead + 1])
+        for position in range(sizes[user]):
+            item, ahead = items[user, position], items[user, min(position + 4, sizes[user] - 1)]
+            prefetch_row(names, weights, indptr[ahead], indptr[ahead + 1])
             lanes, covered, strongest = splat(0), np.float32(0), np.float32(0)
             for link in range(u64(indptr[item]), u64(indptr[item + 1])):
                 name, weight = names[link], weights[link]
@@ -202,27 +206,27 @@ def _through_categories(
             store(sums, (0,), lanes)
             sums[count], sums[count + 1] = covered, strongest
             for signal in range(u64(count + 2)):
-                out[user, u64(first) + signal, place] = sums[signal]
+                out[user, u64(first) + signal, position] = sums[signal]
         for entry in history:
             for link in range(u64(indptr[sources[entry]]), u64(indptr[sources[entry] + 1])):
                 store(profile, (names[link], 0), splat(0))
 
 
-def on_themselves(
+def match_entries(
     links: Sparse, starts: np.ndarray, pool: Pool, out: np.ndarray, first: int
 ) -> None:
-    """Each start's weight on the candidate itself."""
-    _on_themselves(links, starts, pool, scratch("slots", links.width, np.uint32), out, first)
+    """For each start, the total weight of the entries that are the candidate itself."""
+    _match_entries(links, starts, pool, scratch("slots", links.width, np.uint32), out, first)
 
 
 @kernel
-def _on_themselves(
+def _match_entries(
     links: Sparse, starts: np.ndarray, pool: Pool, slots: np.ndarray, out: np.ndarray, first: int
 ) -> None:
     (items, sizes), matches = pool, np.empty(len(links.indices), np.uint64)
     for user in range(len(sizes)):
-        for place in range(sizes[user]):
-            slots[items[user, place]] = place + 1
+        for position in range(sizes[user]):
+            slots[items[user, position]] = position + 1
         # Listing the matches first spares a branch that would be mispredicted often.
         found, end = u64(0), links.indptr[user + 1] * (sizes[user] > 0)
         for entry in range(u64(links.indptr[user]), u64(end)):
@@ -232,15 +236,15 @@ def _on_themselves(
             for entry in matches[:found]:
                 slot = u64(slots[links.indices[entry]] - 1)
                 out[user, u64(first) + start, slot] += starts[entry, start]
-        for place in range(sizes[user]):
-            slots[items[user, place]] = 0
+        for position in range(sizes[user]):
+            slots[items[user, position]] = 0
 
 
 @kernel
 def look_up(by_item: np.ndarray, pool: Pool, out: np.ndarray, first: int) -> None:
-    """Signals that are the same whoever asks: `by_item` has a column for each."""
+    """Signals that depend on the item alone: `by_item` is (n_items, n_signals)."""
     items, sizes = pool
     for user in range(len(sizes)):
         for signal in range(by_item.shape[1]):
-            for place in range(u64(sizes[user])):
-                out[user, u64(first + signal), place] = by_item[items[user, place], signal]
+            for position in range(u64(sizes[user])):
+                out[user, u64(first + signal), position] = by_item[items[user, position], signal]

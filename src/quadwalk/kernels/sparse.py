@@ -29,7 +29,7 @@ def gather_rows(indptr: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 class Sparse(NamedTuple):
-    """Compressed rows. A row's entries may come in any order; a product's come best first."""
+    """A CSR matrix. A row's entries may come in any order; a product's come best first."""
 
     indptr: np.ndarray  # int64
     indices: np.ndarray  # uint32, which spares each lookup a test for negative indices
@@ -76,7 +76,7 @@ class Sparse(NamedTuple):
 
     @property
     def places(self) -> np.ndarray:
-        """The place of each entry in its row, from 0."""
+        """The position of each entry in its row, from 0."""
         return np.arange(len(self.indices)) - self.indptr[:-1].repeat(self.lengths)
 
     def row_sums(self) -> np.ndarray:
@@ -96,9 +96,9 @@ class Sparse(NamedTuple):
 
     def placed(self) -> "Sparse":
         """The same entries, valued by their `places`."""
-        places = np.empty_like(self.values)
-        _number_rows(self.indptr, places)
-        return self._replace(values=places)
+        positions = np.empty_like(self.values)
+        _number_rows(self.indptr, positions)
+        return self._replace(values=positions)
 
     def weighted(self, values: np.ndarray | float) -> "Sparse":
         """The same entries with other values."""
@@ -116,6 +116,17 @@ class Sparse(NamedTuple):
     def take(self, rows: np.ndarray) -> "Sparse":
         indptr, entries = gather_rows(self.indptr, rows)
         return Sparse(indptr, self.indices[entries], self.values[entries], self.width)
+
+    def contains(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Whether each (row, column) is an entry. The columns of each row must ascend."""
+        asked = rows.astype(np.int64) * self.width + columns
+        entries = np.append(self.rows * self.width + self.indices, np.iinfo(np.int64).max)
+        return entries[np.searchsorted(entries, asked)] == asked
+
+    def renumbered(self, numbers: np.ndarray) -> "Sparse":
+        """With column c moved to `numbers[c]`, or dropped where that is 0."""
+        moved = self._replace(indices=numbers[self.indices], width=int(numbers.max(initial=0)) + 1)
+        return moved.where(moved.indices > 0)
 
     def where(self, keep: np.ndarray) -> "Sparse":
         """Only the entries marked in `keep`."""
@@ -151,14 +162,14 @@ def _sum_columns(indices: np.ndarray, values: np.ndarray, sums: np.ndarray) -> N
 
 
 @kernel
-def _number_rows(indptr: np.ndarray, places: np.ndarray) -> None:
+def _number_rows(indptr: np.ndarray, positions: np.ndarray) -> None:
     for row in range(len(indptr) - 1):
         for entry in range(indptr[row], indptr[row + 1]):
-            places[entry] = entry - indptr[row]
+            positions[entry] = entry - indptr[row]
 
 
 @kernel
-def fetch(indices: np.ndarray, values: np.ndarray, start: int, stop: int) -> None:
+def prefetch_row(indices: np.ndarray, values: np.ndarray, start: int, stop: int) -> None:
     """Rows lie far apart in memory, so start reading the next while one is being worked on."""
     for entry in range(start, min(stop, start + 256), 16):
         prefetch(indices, entry)
@@ -180,6 +191,6 @@ def _transpose(table: Sparse, cursors: np.ndarray, rows: np.ndarray, moved: np.n
     count_ahead(indices, cursors)
     for row in range(len(indptr) - 1):
         for entry in range(indptr[row], indptr[row + 1]):
-            place = cursors[indices[entry] + 1]
-            cursors[indices[entry] + 1] = place + 1
-            rows[place], moved[place] = row, values[entry]
+            position = cursors[indices[entry] + 1]
+            cursors[indices[entry] + 1] = position + 1
+            rows[position], moved[position] = row, values[entry]

@@ -47,12 +47,12 @@ def spans(count: int, size: int) -> list[tuple[int, int]]:
 def in_parallel(work: Callable[[T], R], jobs: Sequence[T]) -> Iterator[R]:
     """`map` on all threads. Only a few jobs run ahead, so memory is flat and Ctrl-C is quick."""
     if len(jobs) < 2 or getattr(_local, "is_worker", False) or (threads := thread_count()) == 1:
-        yield from map(work, while_wanted(jobs))
+        yield from map(work, until_cancelled(jobs))
         return
     pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_local, "is_worker", True))
     running: deque[Future[R]] = deque()
     try:
-        for job in while_wanted(jobs):
+        for job in until_cancelled(jobs):
             running.append(pool.submit(work, job))
             if len(running) > 4 * threads:
                 yield running.popleft().result()
@@ -73,7 +73,7 @@ def alongside(work: Callable[[], R]) -> Iterator[Callable[[], R]]:
             over.set()
 
 
-def while_wanted(steps: Iterable[T]) -> Iterator[T]:
+def until_cancelled(steps: Iterable[T]) -> Iterator[T]:
     """`steps`, with a way out for work that `alongside` has abandoned, as on Ctrl-C."""
     over = getattr(_local, "over", None)
     for step in steps:

@@ -7,7 +7,7 @@ from quadwalk.kernels.lanes import LANES, load, splat, store, total
 
 
 @kernel
-def add_up(values: np.ndarray) -> np.float32:
+def vector_sum(values: np.ndarray) -> np.float32:
     lanes, whole = splat(0), len(values) & -LANES
     for place in range(0, whole, LANES):
         lanes += load(values, (place,))

@@ -31,9 +31,19 @@ class Shape(NamedTuple):
     dimensions: tuple[int | str, ...]
     optional: bool = False
 
+    def within(self, owner: str) -> "Shape":
+        """With names of dimensions that no other owner's tables share."""
+        dimensions = tuple(
+            size if isinstance(size, int) or size in ("items", "categories") else f"{owner}/{size}"
+            for size in self.dimensions
+        )
+        return self._replace(dimensions=dimensions)
+
 
 class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True, validate_default=True
+    )
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:
@@ -97,6 +107,12 @@ class Recommender(ABC, Generic[S]):
     catalogue: Catalogue
     tables: Tables
     facts: dict[str, Any] = field(default_factory=dict)  # what fitting found out, as JSON
+    layout: dict[str, Any] = field(default_factory=dict)  # how to read the tables, as JSON
+
+    @classmethod
+    def shapes_for(cls, layout: Mapping[str, Any]) -> dict[str, Shape]:
+        """The tables of a model with this layout."""
+        return cls.shapes
 
     @classmethod
     def fit(cls, graph: Graph, settings: S) -> Self:

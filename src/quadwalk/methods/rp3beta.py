@@ -28,11 +28,11 @@ class Rp3beta(Walk[Rp3betaSettings]):
 
     @staticmethod
     def walk(
-        links: Sparse, holders: Sparse, degree: np.ndarray, settings: Rp3betaSettings
+        links: Sparse, item_users: Sparse, degree: np.ndarray, settings: Rp3betaSettings
     ) -> Tables:
-        """The rows of the items that have `holders`, from the `links` of those users."""
+        """The rows of the items that have `item_users`, from the `links` of those users."""
         neighbours = product(
-            holders.scaled(inverse_power(degree, settings.alpha)),
+            item_users.scaled(inverse_power(degree, settings.alpha)),
             links.scaled(inverse_power(links.lengths, settings.alpha)),
             settings.neighbours,
             weights=inverse_power(degree, settings.beta),

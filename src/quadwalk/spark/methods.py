@@ -12,7 +12,7 @@ from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods import Popular, Quad, Rp3beta
 from quadwalk.methods.base import Recommender, Tables
 from quadwalk.methods.quad.context import FitContext, steps_of
-from quadwalk.methods.quad.starts import Traits
+from quadwalk.methods.quad.traits import Traits
 from quadwalk.spark.graph import SpreadGraph
 from quadwalk.spark.shards import Shards
 
@@ -44,26 +44,26 @@ class _ShardedContext(FitContext):
 
         def on_shard(steps: Sparse, sources: np.ndarray) -> Tables:
             context = replace(bare, steps=steps)
-            context.visits = steps.weighted(steps.places).where(sources).transposed()
+            context.occurrences = steps.weighted(steps.places).where(sources).transposed()
             return build(context)
 
         return self.shards.build(on_shard)
 
     def _bare(self) -> FitContext:
         """What executors need of this context: the items' side, with no users."""
-        nobody = Sparse.empty(0, self.catalogue.size), self.lots[:0]
+        nobody = Sparse.empty(0, self.catalogue.size), self.fractions[:0]
         return FitContext(
-            self.catalogue, self.traits, *nobody, self.fresh, self.events, self.browsed
+            self.catalogue, self.traits, *nobody, self.counts, self.recent_counts, self.has_views
         )
 
 
 def _quad(graph: SpreadGraph, settings: Any, capacity: int) -> Quad:
-    def lay(part: Graph, traits: Traits) -> FitContext:
+    def context_of(part: Graph, traits: Traits) -> FitContext:
         assert isinstance(part, SpreadGraph)
         shards = Shards(part, partial(steps_of, traits=traits), capacity)
         return _ShardedContext(**vars(FitContext.of(part, traits)), shards=shards)
 
-    return Quad.fit(graph, settings, lay)
+    return Quad.fit(graph, settings, context_of)
 
 
 FITS: dict[str, Callable[[SpreadGraph, Any, int], Recommender[Any]]] = {

@@ -1,45 +1,65 @@
-"""The blend: squashed signals through a direct path and one small hidden layer, to a softmax."""
+"""The blend: log-scaled signals through a linear path and one small hidden layer, to a softmax."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from quadwalk.kernels.lanes import LANES
-from quadwalk.kernels.network import chances, squash
-from quadwalk.methods.base import Shape
+from quadwalk.kernels.network import softmax_scores, squash
+from quadwalk.methods.base import Shape, Tables
 
 BLEND_SHAPES = {
-    "scales": Shape(np.float32, ("signals",)),
-    "weights": Shape(np.float32, ("units", "signals")),
-    "biases": Shape(np.float32, ("units",)),
-    "outputs": Shape(np.float32, ("units",)),
+    "blend/scales": Shape(np.float32, ("signals",)),
+    "blend/weights": Shape(np.float32, ("units", "signals")),
+    "blend/biases": Shape(np.float32, ("units",)),
+    "blend/outputs": Shape(np.float32, ("units",)),
 }
 
 
 class Blend(NamedTuple):
-    """Unit 0 is the direct path. The others are rectified, and let one signal condition another."""
+    """Unit 0 is the linear path. The others are rectified, and let one signal condition another."""
 
-    scales: np.ndarray
-    weights: np.ndarray
-    biases: np.ndarray
-    outputs: np.ndarray
+    scales: np.ndarray  # (n_signals,): the inverse of the size at which squashing sets in
+    weights: np.ndarray  # (n_units, n_signals)
+    biases: np.ndarray  # (n_units,)
+    outputs: np.ndarray  # (n_units,)
 
     @staticmethod
-    def fixed(typical: np.ndarray, trust: np.ndarray) -> "Blend":
-        """Weights of `trust`, with squashing that sets in at the size of `typical` signals."""
+    def fixed(typical: np.ndarray, priors: np.ndarray) -> "Blend":
+        """A linear blend, with squashing that sets in at the size of `typical` signals."""
         sizes = np.abs(typical).mean(axis=2).mean(axis=0)
         scales = np.divide(2, sizes, out=np.ones_like(sizes), where=sizes > 1e-20)
-        return Blend(scales, np.array([trust]), np.zeros(1, np.float32), np.ones(1, np.float32))
+        return Blend(scales, np.array([priors]), np.zeros(1, np.float32), np.ones(1, np.float32))
+
+    @staticmethod
+    def from_tables(tables: Tables, stored: list[str], measured: list[str]) -> "Blend":
+        """The blend whose inputs were the `stored` signals, for signals in the order `measured`.
+
+        A signal that it never saw gets no weight. One that it needs must still be measured.
+        """
+        blend = Blend(*(tables[name] for name in BLEND_SHAPES))
+        if not len(blend.weights) or not len(set(stored)) == len(stored) == len(blend.scales):
+            raise ValueError("the blend does not match its signals")
+        if gone := [name for name in stored if name not in measured]:
+            raise ValueError(f"no route measures the signal {gone[0]!r}")
+        columns = [measured.index(name) for name in stored]
+        scales = np.zeros(len(measured), np.float32)
+        weights = np.zeros((len(blend.weights), len(measured)), np.float32)
+        scales[columns], weights[:, columns] = blend.scales, blend.weights
+        return blend._replace(scales=scales, weights=weights)
+
+    def to_tables(self) -> Tables:
+        return dict(zip(BLEND_SHAPES, self, strict=True))
 
     def squash(self, signals: np.ndarray) -> np.ndarray:
-        """In place."""
+        """Put (n_users, n_signals, n_candidates) on a log scale, in place."""
         squash(signals, self.scales)
         return signals
 
-    def chances(self, squashed: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        """Users by places; each row sums to 1."""
+    def scores(self, squashed: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """(n_users, n_candidates); each row sums to 1."""
         out = np.zeros((len(squashed), squashed.shape[2]), np.float32)
-        chances(squashed, self.layer(), sizes, out)
+        softmax_scores(squashed, self.layer(), sizes, out)
         return out
 
     def layer(self) -> np.ndarray:
@@ -51,7 +71,7 @@ class Blend(NamedTuple):
         return layer
 
     def attribute(self, squashed: np.ndarray, reference: np.ndarray) -> np.ndarray:
-        """Split the rise in the logit from `reference` among the signals: signals by items.
+        """Split the rise in the logit from `reference` among the signals: (n_signals, n_items).
 
         Each unit passes on its inputs' changes at the slope between its two states, so the parts
         sum exactly (the rescale rule of Shrikumar et al. 2017).

@@ -1,9 +1,9 @@
-"""Fitting `quad`: try the routes on a hold-out, learn their blend, build them on everything."""
+"""Fitting `quad`: build the routes without a hold-out, train the blend on it, build them again."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,81 +11,90 @@ from quadwalk.errors import QuadwalkError
 from quadwalk.graph import Graph
 from quadwalk.kernels.threads import alongside
 from quadwalk.methods.base import Tables
+from quadwalk.methods.quad.batches import TrainingBatch, make_batches
 from quadwalk.methods.quad.blend import Blend
-from quadwalk.methods.quad.context import FitContext, count_events, traits_of
-from quadwalk.methods.quad.exam import Exam, results
-from quadwalk.methods.quad.holdout import choose_holdout, rounds
-from quadwalk.methods.quad.lessons import Lesson, study
+from quadwalk.methods.quad.cleaning import count_events
+from quadwalk.methods.quad.context import FitContext
+from quadwalk.methods.quad.holdout import choose_holdout, folds
+from quadwalk.methods.quad.layout import Layout
+from quadwalk.methods.quad.pipeline import Pipeline
 from quadwalk.methods.quad.routes import ROUTES
-from quadwalk.methods.quad.starts import Traits
-from quadwalk.methods.quad.survey import Survey
 from quadwalk.methods.quad.training import train
+from quadwalk.methods.quad.traits import Traits
+from quadwalk.methods.quad.validation import ValidationBatch, route_shares, validation_scores
 from quadwalk.progress import log
 
-_ENOUGH_LESSONS, _NEARLY_ALL = 300, 0.997
+_MIN_TRAINING_USERS = 300  # with fewer, fixed weights beat learned ones
+_SKIP_REBUILD = 0.997  # skip the final build when this share of events was not held out
+_SCALE_USERS = 256  # whose signals set the blend's scales
+
+
+class Fitted(NamedTuple):
+    tables: Tables
+    facts: dict[str, Any]
+    layout: Layout
 
 
 def fit_quad(
-    graph: Graph, holdout: str, without: Iterable[str], lay: Callable[[Graph, Traits], FitContext]
-) -> tuple[Tables, dict[str, Any]]:
-    traits = traits_of(graph)
+    graph: Graph, holdout: str, without: str, context_of: Callable[[Graph, Traits], FitContext]
+) -> Fitted:
+    traits = Traits.of(graph)
     if holdout in {"last", "date"} and not traits.timed:
         raise QuadwalkError(f"holdout={holdout} needs times that order the users' events")
     holdout = choose_holdout(graph, traits) if holdout == "auto" else holdout
-    pending = list(rounds(graph, holdout))
-    # On large data the hold-out is a trifle, and the routes built without it serve as they are.
-    trifling = bool(pending) and count_events(pending[0].graph) > _NEARLY_ALL * count_events(graph)
-
+    pending = list(folds(graph, holdout))
+    reuse = bool(pending) and count_events(pending[0].graph) > _SKIP_REBUILD * count_events(graph)
     names: list[str] = []
-    lessons: list[Lesson] = []
-    exams: list[Exam] = []
+    training: list[TrainingBatch] = []
+    validation: list[ValidationBatch] = []
 
-    def build(context: FitContext) -> Survey:
+    def build(context: FitContext) -> Pipeline:
         if not names:
             suited = (name for name, route in ROUTES.items() if route.suits(context, holdout))
-            names.extend(name for name in suited if name not in without)
-        return Survey.build(context, names)
+            names.extend(name for name in suited if name != without)
+        return Pipeline.build(context, names)
 
     trial, fixed = None, None
     while pending:
-        cuts = pending[0].cuts
-        trial = build(lay(pending.pop(0).graph, traits))  # frees the copy of the events early
+        splits = pending[0].splits
+        trial = build(context_of(pending.pop(0).graph, traits))  # frees the fold's events early
         fixed = fixed or _fixed_blend(trial, graph)
-        for cut in cuts:
-            learned_from, scored_on = study(trial, fixed, cut)
-            lessons, exams = lessons + learned_from, exams + scored_on
-
-    reused = replace(trial, catalogue=graph.catalogue) if trial and trifling else None
-    earlier = _dense(trial.tables) if trial else {}
+        for split in splits:
+            more_training, more_validation = make_batches(trial, fixed, split)
+            training, validation = training + more_training, validation + more_validation
+    reused = replace(trial, catalogue=graph.catalogue) if trial and reuse else None
+    warm_start = _dense(trial.tables) if trial else {}
     del trial  # its sparse tables are as large as the final ones
 
-    def build_final() -> Survey:
-        return reused or build(replace(lay(graph, traits), earlier=earlier))
+    def build_final() -> Pipeline:
+        return reused or build(replace(context_of(graph, traits), warm_start=warm_start))
 
-    enough = sum(len(lesson.sizes) for lesson in lessons) >= _ENOUGH_LESSONS
+    enough = sum(len(batch.sizes) for batch in training) >= _MIN_TRAINING_USERS
     if fixed and enough:
-        with alongside(partial(train, fixed, lessons)) as learning:
+        with alongside(partial(train, fixed, training)) as trained:
             final = build_final()
-            blend = learning()
+            blend = trained()
     else:
         log.info("There is too little data to learn from, so the routes get fixed weights.")
         final = build_final()
         blend = _fixed_blend(final, graph)
-    shares, scores = results(final, blend, exams)
+    scores = validation_scores(blend, validation)
     facts = {
         "histories": traits._asdict(),
-        "routes": shares,
+        "routes": route_shares(final.signals, blend, validation),
         "hold-out": {"kind": holdout, "weights": "learned" if enough else "fixed", **scores},
     }
-    return final.tables | blend._asdict(), facts
+    layout = final.layout.model_copy(update={"signals": final.signals.names})
+    return Fitted(final.tables | blend.to_tables(), facts, layout)
 
 
 def _dense(tables: Tables) -> Tables:
     return {name: table for name, table in tables.items() if isinstance(table, np.ndarray)}
 
 
-def _fixed_blend(survey: Survey, graph: Graph) -> Blend:
+def _fixed_blend(pipeline: Pipeline, graph: Graph) -> Blend:
     active = np.flatnonzero(np.diff(graph.events.indptr))
-    histories = graph.histories(active[np.argsort(graph.user_hashes[active])[:256]])
-    query = survey.prepare(histories, graph.catalogue.excluded(histories))
-    return Blend.fixed(survey.measure(query, survey.candidates(query)), survey.trust)
+    histories = graph.histories(active[np.argsort(graph.user_hashes[active])[:_SCALE_USERS]])
+    query = pipeline.prepare(histories, graph.catalogue.excluded(histories))
+    signals = pipeline.signals.measure(query, pipeline.candidates(query))
+    return Blend.fixed(signals, pipeline.signals.priors)

@@ -9,30 +9,30 @@ from quadwalk.data.interactions import Events
 from quadwalk.graph import Graph
 from quadwalk.kernels.sequences import newest_first
 from quadwalk.kernels.sparse import Sparse, gather_rows
-from quadwalk.methods.quad.context import latest_dates
-from quadwalk.methods.quad.starts import Traits, scatter
+from quadwalk.methods.quad.sampling import hash_fraction, latest_dates
+from quadwalk.methods.quad.traits import Traits
 
 USUAL_USERS, USUAL_LENGTH = 8000, 25
-# Users to learn from, counted over all turns. What sells changes with the date, so that takes more.
+# Users to learn from, over all splits. What sells changes with the date, so that takes more.
 _ENOUGH = {"random": 7000, "last": 7000, "date": 12_000}
-_MOST_TURNS = {"random": 6, "last": 3, "date": 5}
+_MAX_SPLITS = {"random": 6, "last": 3, "date": 5}
 _RANDOM_SHARE, _DATE_SHARE, _MOST_LAST = 0.15, 0.04, 5
 _RETURNING_SHARE = 0.3
-_MOST_STAND_INS, _ENOUGH_DEBUTS = 0.1, 0.005
+_MAX_SIMULATED, _ENOUGH_NEW = 0.1, 0.005
 _NARROW_CATEGORY = 100  # members; a wider one says too little to lift an item into a list
 
 
-class Cut(NamedTuple):
+class Split(NamedTuple):
     """Some users' events up to a point, and those that came true after it."""
 
     before: Events
     after: Events
-    lots: np.ndarray  # a number in [0, 1) for each of the users
+    fractions: np.ndarray  # a number in [0, 1) for each of the users
 
 
-class Round(NamedTuple):
+class Fold(NamedTuple):
     graph: Graph  # what is left to build routes on: nothing that any cut has to foresee
-    cuts: list[Cut]
+    splits: list[Split]
 
 
 def choose_holdout(graph: Graph, traits: Traits) -> str:
@@ -46,56 +46,59 @@ def choose_holdout(graph: Graph, traits: Traits) -> str:
     return "date" if np.mean((first < date) & (last >= date)) >= _RETURNING_SHARE else "last"
 
 
-def rounds(graph: Graph, holdout: str) -> Iterator[Round]:
+def folds(graph: Graph, holdout: str) -> Iterator[Fold]:
     """One round on large data; on small data several, each holding out other events."""
     events, lengths = graph.events, np.diff(graph.events.indptr)
     eligible = lengths > 1
     if not eligible.any():
         return
     # A short history has little to hold out, so it takes more of them to learn as much. A long one
-    # gives more only at random: the other cuts take just its end.
+    # gives more only at random: the other splits take just its end.
     need = np.clip(
         USUAL_LENGTH / np.median(lengths[eligible]), 0.5 if holdout == "random" else 1, 3
     )
     wanted = USUAL_USERS * need
-    users = np.flatnonzero(eligible & (scatter(graph.user_hashes) < wanted / eligible.sum()))
+    users = np.flatnonzero(eligible & (hash_fraction(graph.user_hashes) < wanted / eligible.sum()))
     sample, places = events.take(users), gather_rows(events.indptr, users)[1]
-    lots, known = scatter(~graph.user_hashes[users]), ~_stand_ins(graph, holdout)
-    enough, most = _ENOUGH[holdout] * min(need, 1), _MOST_TURNS[holdout]
+    fractions, known = (
+        hash_fraction(~graph.user_hashes[users]),
+        ~_simulated_new_items(graph, holdout),
+    )
+    enough, most = _ENOUGH[holdout] * min(need, 1), _MAX_SPLITS[holdout]
     count = int(np.clip(round(enough / len(users)), 1, most))
 
-    def round_of(left: Graph, cuts: list[tuple[np.ndarray, np.ndarray]]) -> Iterator[Round]:
+    def fold_of(left: Graph, splits: list[tuple[np.ndarray, np.ndarray]]) -> Iterator[Fold]:
         if not known.all():
             left = left.changed(lambda part: part.where(known[part.events.item]))
         if len(left.events.item):
-            yield Round(
+            yield Fold(
                 left,
                 [
-                    Cut(sample.where(before & known[sample.item]), sample.where(after), lots)
-                    for before, after in cuts
+                    Split(sample.where(before & known[sample.item]), sample.where(after), fractions)
+                    for before, after in splits
                 ],
             )
 
     kept = np.ones(len(events.item), np.bool_)
     if holdout == "random":
-        turns = _turns_at_random(graph, users, sample)
-        for turn in range(count):
-            kept[places] = turns != turn
-            yield from round_of(graph.where(kept), [(turns != turn, turns == turn)])
+        numbers = _splits_at_random(graph, users, sample)
+        for number in range(count):
+            kept[places] = numbers != number
+            yield from fold_of(graph.where(kept), [(numbers != number, numbers == number)])
         return
     if holdout == "date":
-        dates = latest_dates(events.time, [_DATE_SHARE * (turn + 1) for turn in range(count)])
-        turns = np.sum([sample.time < date for date in dates], axis=0)
+        dates = latest_dates(events.time, [_DATE_SHARE * (number + 1) for number in range(count)])
+        numbers = np.sum([sample.time < date for date in dates], axis=0)
         left = graph.changed(lambda part: part.where(part.events.time < dates[-1]))
     else:
-        turns = _turns_from_the_end(sample)
-        kept[places] = turns >= count
+        numbers = _splits_from_the_end(sample)
+        kept[places] = numbers >= count
         left = graph.where(kept)
     # Cuts in time share one build of the routes, on what came before them all.
-    yield from round_of(left, [(turns > turn, turns == turn) for turn in range(count)])
+    yield from fold_of(left, [(numbers > number, numbers == number) for number in range(count)])
 
 
-def _stand_ins(graph: Graph, holdout: str) -> np.ndarray:
+def _simulated_new_items(graph: Graph, holdout: str) -> np.ndarray:
     """Items that play untouched ones, so that the blend learns what categories alone are worth."""
     categories, events = graph.categories, graph.events
     narrow = categories.column_counts()[categories.indices] <= _NARROW_CATEGORY
@@ -104,23 +107,23 @@ def _stand_ins(graph: Graph, holdout: str) -> np.ndarray:
     if holdout == "date" and share:
         (date,) = latest_dates(events.time, [_DATE_SHARE])
         before = np.bincount(events.item[events.time < date], minlength=graph.size)
-        if np.mean(before[events.item[events.time >= date]] == 0) >= _ENOUGH_DEBUTS:
+        if np.mean(before[events.item[events.time >= date]] == 0) >= _ENOUGH_NEW:
             share = 0  # real newcomers teach it better
-    return telling & (scatter(graph.item_hashes) < min(share, _MOST_STAND_INS))
+    return telling & (hash_fraction(graph.item_hashes) < min(share, _MAX_SIMULATED))
 
 
-def _turns_at_random(graph: Graph, users: np.ndarray, sample: Events) -> np.ndarray:
-    """A turn for each event; without repeats, the same for all of a user's events on an item."""
+def _splits_at_random(graph: Graph, users: np.ndarray, sample: Events) -> np.ndarray:
+    """A number for each event; without repeats, the same for all of a user's events on an item."""
     pairs = graph.user_hashes[users][sample.user] ^ graph.item_hashes[sample.item]
     if graph.repeats:
         pairs += (np.arange(len(pairs)) - sample.indptr[sample.user]).astype(np.uint64)
-    return (scatter(pairs) / _RANDOM_SHARE).astype(np.int64)
+    return (hash_fraction(pairs) / _RANDOM_SHARE).astype(np.int64)
 
 
-def _turns_from_the_end(events: Events) -> np.ndarray:
+def _splits_from_the_end(events: Events) -> np.ndarray:
     """0 for each user's last few events, 1 for the few before them, and so on."""
     rows = Sparse.ones(events.indptr, events.item, 0)
     few = np.clip(rows.lengths // 8, 1, _MOST_LAST).repeat(rows.lengths)
-    turns = np.empty(len(events.item), np.int64)
-    turns[newest_first(events.indptr, events.time)[0]] = rows.places // few
-    return turns
+    numbers = np.empty(len(events.item), np.int64)
+    numbers[newest_first(events.indptr, events.time)[0]] = rows.places // few
+    return numbers

@@ -8,11 +8,11 @@ regularise follows from the data. A factor that explains nothing fades away.
 import numpy as np
 
 from quadwalk.kernels.lanes import aligned
-from quadwalk.kernels.ratings import FACTORS, Posterior, refine
+from quadwalk.kernels.ratings import FACTORS, Posterior, update_posterior
 from quadwalk.kernels.sparse import Sparse
 
-ROUNDS = 16
-STEPS = 3  # for each row and round; with one, the weights learn from stale posterior and diverge
+ROUNDS = 16  # more lower the error a little, at a cost in time
+STEPS = 3  # for each row and round; with one, the weights learn from a stale posterior and diverge
 USER_BIAS, ITEM_BIAS = 0, 1  # factors that the other side holds at 1
 RIDGE = 1.0  # on the features' weights, relative to their factor's own variance
 
@@ -21,8 +21,8 @@ BIAS_VARIANCE, USER_VARIANCE, ITEM_VARIANCE, NOISE = 0.15, 0.1, 0.02, 0.65
 CONFIDENCE = 5
 
 
-class Side:
-    """The users or the items: posterior about their factors, and the prior that they share."""
+class FactorSide:
+    """The users or the items: the posterior of their factors, and the prior that they share."""
 
     def __init__(self, ratings: Sparse, features: np.ndarray, variance: float, pinned: int) -> None:
         self.ratings, self.rated = ratings, ratings.lengths > 0
@@ -39,13 +39,17 @@ class Side:
         self.weights = np.zeros((self.features.shape[1], FACTORS), np.float32)
 
         # Each factor's regression weighs the rows differently; one rough curvature serves all.
-        trust = (0.3 * ratings.lengths / (ratings.lengths + 20)).astype(np.float32)
-        curvature = (self.features.T * trust) @ self.features + RIDGE * np.eye(len(self.weights))
+        row_weights = (0.3 * ratings.lengths / (ratings.lengths + 20)).astype(np.float32)
+        curvature = (self.features.T * row_weights) @ self.features + RIDGE * np.eye(
+            len(self.weights)
+        )
         self.preconditioner = np.linalg.inv(curvature).astype(np.float32)
 
-    def learn(self, other: "Side", noise: float) -> float:
+    def learn(self, other: "FactorSide", noise: float) -> float:
         """One round, given the other side. Returns the expected squared error."""
-        error = refine(self.posterior, self.ratings, other.posterior, self.prior, noise, STEPS)
+        error = update_posterior(
+            self.posterior, self.ratings, other.posterior, self.prior, noise, STEPS
+        )
         self._learn_weights()
         self._learn_variances()
         return error
@@ -53,32 +57,34 @@ class Side:
     def _learn_weights(self) -> None:
         """A preconditioned gradient step of exact length, with the factors integrated out."""
         mean, variance = self.posterior
-        inertia = variance / np.maximum(self.prior.variance, 1e-20)  # the prior's share of a belief
+        prior_share = variance / np.maximum(
+            self.prior.variance, 1e-20
+        )  # of the posterior precision
         gradient = self.features.T @ (mean - self.prior.mean) - RIDGE * self.weights
         direction = self.preconditioner @ gradient
         shift = self.features @ direction
-        curvature = _column_dots(shift, shift - shift * inertia)
+        curvature = _column_dots(shift, shift - shift * prior_share)
         curvature += RIDGE * _column_dots(direction, direction)
         length = _column_dots(gradient, direction) / (curvature + 1e-20)
         shift *= length
         self.weights += direction * length
         self.prior.mean[:] += shift
-        mean += shift * inertia
+        mean += shift * prior_share
 
     def _learn_variances(self) -> None:
         mean, variance = self.posterior
-        scatter = self.rated.astype(np.float32) @ (np.square(mean - self.prior.mean) + variance)
-        scatter += RIDGE * _column_dots(self.weights, self.weights)
+        squares = self.rated.astype(np.float32) @ (np.square(mean - self.prior.mean) + variance)
+        squares += RIDGE * _column_dots(self.weights, self.weights)
         evidence = np.count_nonzero(self.rated) + CONFIDENCE
-        self.prior.variance[:] = (scatter + CONFIDENCE * self.first_variance) / evidence
+        self.prior.variance[:] = (squares + CONFIDENCE * self.first_variance) / evidence
 
 
 def factorise(
     ratings: Sparse, user_features: np.ndarray, item_features: np.ndarray
-) -> tuple[Side, Side, float]:
+) -> tuple[FactorSide, FactorSide, float]:
     """The users, the items and the noise's variance, from standardised ratings."""
-    users = Side(ratings, user_features, USER_VARIANCE, pinned=ITEM_BIAS)
-    items = Side(ratings.transposed(), item_features, ITEM_VARIANCE, pinned=USER_BIAS)
+    users = FactorSide(ratings, user_features, USER_VARIANCE, pinned=ITEM_BIAS)
+    items = FactorSide(ratings.transposed(), item_features, ITEM_VARIANCE, pinned=USER_BIAS)
     jitter = np.random.default_rng(0).standard_normal((ratings.width, FACTORS - 2), np.float32)
     items.posterior.mean[:, 2:] = jitter * ITEM_VARIANCE**0.5
     noise = NOISE

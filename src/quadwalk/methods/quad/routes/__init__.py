@@ -2,24 +2,24 @@
 
 from quadwalk.methods.quad.routes.base import Route
 from quadwalk.methods.quad.routes.categories import ThroughCategories
-from quadwalk.methods.quad.routes.factors import Factors
+from quadwalk.methods.quad.routes.ease import Ease
 from quadwalk.methods.quad.routes.habits import Habits
-from quadwalk.methods.quad.routes.neighbours import SimilarUsers
-from quadwalk.methods.quad.routes.ridge import Ridge
-from quadwalk.methods.quad.routes.sessions import SimilarSessions
-from quadwalk.methods.quad.routes.standing import Standing
+from quadwalk.methods.quad.routes.popularity import Popularity
+from quadwalk.methods.quad.routes.pure_svd import PureSvd
+from quadwalk.methods.quad.routes.session_knn import SessionKnn
 from quadwalk.methods.quad.routes.time import ThroughTime
+from quadwalk.methods.quad.routes.user_knn import UserKnn
 from quadwalk.methods.quad.routes.users import ThroughUsers
 
 _ALL: list[type[Route]] = [
     Habits,
     ThroughTime,
-    SimilarSessions,
+    SessionKnn,
     ThroughUsers,
-    SimilarUsers,
+    UserKnn,
     ThroughCategories,
-    Factors,
-    Ridge,
-    Standing,
+    PureSvd,
+    Ease,
+    Popularity,
 ]
 ROUTES = {route.name: route for route in _ALL}

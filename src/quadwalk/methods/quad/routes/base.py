@@ -6,47 +6,58 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from quadwalk.data.catalogue import Catalogue
 from quadwalk.kernels.lists import contributions
 from quadwalk.kernels.pools import Pool
-from quadwalk.kernels.selection import WHOLE
+from quadwalk.kernels.selection import FULL_DEPTH
 from quadwalk.kernels.sparse import Sparse
-from quadwalk.methods.base import Parts, Shape, Tables
+from quadwalk.methods.base import Parts, Settings, Shape, Tables
 from quadwalk.methods.quad.context import FitContext
-from quadwalk.methods.quad.starts import Query, Traits
+from quadwalk.methods.quad.starts import Query, start_names
+from quadwalk.methods.quad.traits import Traits
 
-ITEM_TABLE = Shape(Sparse, ("items", "items"), optional=True)
+_TREND_PRIOR = 2  # events added to both sides of a trend, so that rare items show none
 
 
 class Nomination(NamedTuple):
     """The best items of `start @ table` get this weight's share of the pool."""
 
-    start: Sparse
-    table: Sparse
+    start: Sparse  # (n_users, n_sources)
+    table: Sparse  # (n_sources, n_items), each row best first
     weight: float
-    steps: float = 5000  # to take in the table, whose rows come best first; or else WHOLE
+    budget: float = FULL_DEPTH  # how many entries of the table to read for a user
 
     @staticmethod
     def of(rows: Sparse, weight: float) -> "Nomination":
         """The best items in each user's own row, where an item may come many times."""
-        return Nomination(Sparse.identity(rows.height), rows, weight, WHOLE)
+        return Nomination(Sparse.identity(rows.height), rows, weight)
+
+
+class TableConstants(Settings):
+    """For a route that nominates from a table of neighbours."""
+
+    budget: float = Field(default=5000, ge=0)  # entries read to nominate: recall against time
 
 
 @dataclass(frozen=True)
 class Route(ABC):
     name: ClassVar[str]
-    shapes: ClassVar[dict[str, Shape]] = {}
-    # Whether it has something to say of nearly every item, so that only a lead is a reason.
-    everywhere: ClassVar[bool] = False
-    # The fixed weights of some signals, for data too small to learn from.
-    trust: ClassVar[dict[str, float]] = {}
-    essential: ClassVar[bool] = False  # whether others rely on it, so that it is never left out
-    by_item: ClassVar[bool] = False  # whether `FitContext.by_item` may build it, given no tables
+    shapes: ClassVar[dict[str, Shape]] = {}  # of the tables that `build` returns
+    needs: ClassVar[tuple[str, ...]] = ()  # earlier routes' tables for `build`, as "route/table"
+    constants_type: ClassVar[type[Settings]] = Settings  # what scoring uses; stored with the model
+    priors: ClassVar[dict[str, float]] = {}  # weights of signals, for data too small to learn from
+    # A dense route scores nearly every item, so explanations credit only its margin over a
+    # typical candidate.
+    dense: ClassVar[bool] = False
+    essential: ClassVar[bool] = False  # whether `without` may not leave it out
+    by_item: ClassVar[bool] = False  # whether `FitContext.by_item` may build it
 
     catalogue: Catalogue
     traits: Traits
-    tables: Tables
+    tables: Tables  # its own
+    constants: Any  # a `constants_type`
 
     @classmethod
     def suits(cls, context: FitContext, holdout: str) -> bool:
@@ -54,23 +65,28 @@ class Route(ABC):
         return True
 
     @classmethod
-    def build(cls, context: FitContext, tables: Tables) -> Tables:
-        """This route's tables, given those of the routes before it."""
+    def build(cls, context: FitContext, needed: Tables) -> Tables:
+        """This route's tables. `needed` holds those of `needs` whose routes are in the model."""
         return {}
 
     @property
     @abstractmethod
-    def signals(self) -> list[str]: ...
+    def signals(self) -> list[str]:
+        """The names of what `measure` writes, in its order."""
+
+    @property
+    def starts(self) -> list[str]:
+        return start_names(self.traits)
 
     def nominate(self, query: Query) -> Iterable[Nomination]:
         return ()
 
     @abstractmethod
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
-        """Write the signals to `out[user, first:, place]`."""
+        """Write the signals to `out[user, first:, candidate]`."""
 
     def explain(self, query: Query, items: np.ndarray, credit: np.ndarray, parts: Parts) -> None:
-        """Add `credit`, this route's signals by `items`, to `parts`, under whatever earned it."""
+        """Add `credit` (n_signals, n_items) to `parts`, under whatever earned it."""
         parts.other[self.name] = credit.sum(axis=0)
 
     def check(self) -> None:
@@ -83,29 +99,31 @@ def add(groups: dict[Any, np.ndarray], name: Any, part: np.ndarray) -> None:
 
 
 def table_signals(starts: list[str]) -> list[str]:
+    """The names of what `along_table` writes."""
     return [*starts, "largest", "squares"]
 
 
-def trend(fresh: np.ndarray, events: np.ndarray) -> np.ndarray:
-    """How far each one's fresh events exceed its usual share of all, as a damped log ratio."""
-    return np.log((fresh + 2) / (events * fresh.sum() / max(events.sum(), 1) + 2))
+def trend(recent: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The log ratio of recent counts to those that the all-time shares would give."""
+    expected = counts * recent.sum() / max(counts.sum(), 1)
+    return np.log((recent + _TREND_PRIOR) / (expected + _TREND_PRIOR))
 
 
-def steps_to(query: Query, table: Sparse, items: np.ndarray) -> np.ndarray:
-    """The table's entries from a single history's links to `items`: items by links."""
+def similarities(query: Query, table: Sparse, items: np.ndarray) -> np.ndarray:
+    """(n_items, n_entries): the table's values from a single history's entries to `items`."""
     return contributions(query.links.weighted(1), table, items)
 
 
-def share_out(credit: np.ndarray, steps: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """Split credit among sources, as items by sources.
+def split_credit(credit: np.ndarray, values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Split the credit of `table_signals` among a history's entries: (n_items, n_entries).
 
-    The first signals are `steps @ starts`, and split exactly. The others go by size of step.
+    The first signals are `values @ starts`, and split exactly. The others go by size of value.
     """
     count = starts.shape[1]
-    sums = starts.T.astype(float) @ steps.T
-    usable = np.abs(sums) > 1e-4 * (starts.T @ np.abs(steps.T))
+    sums = starts.T.astype(float) @ values.T
+    usable = np.abs(sums) > 1e-4 * (starts.T @ np.abs(values.T))
     slopes = np.divide(credit[:count], sums, out=np.zeros(sums.shape), where=usable)
-    exact = steps * (slopes.T @ starts.T)
-    sizes = np.abs(steps) * starts[:, 0] + 1e-30
+    exact = values * (slopes.T @ starts.T)
+    sizes = np.abs(values) * starts[:, 0] + 1e-30
     rest = credit.sum(axis=0) - exact.sum(axis=1)
     return exact + sizes * (rest / sizes.sum(axis=1))[:, None]

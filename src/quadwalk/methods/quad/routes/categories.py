@@ -5,125 +5,155 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
+from pydantic import Field
 
 from quadwalk.kernels.pools import Pool
 from quadwalk.kernels.product import product
-from quadwalk.kernels.signals import look_up, through_categories
+from quadwalk.kernels.signals import (
+    look_up,
+    through_categories,
+)
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Parts, Shape, Tables
-from quadwalk.methods.quad.context import FitContext
-from quadwalk.methods.quad.routes.base import Nomination, Route, add, trend
+from quadwalk.methods.quad.context import WINDOWS, FitContext
+from quadwalk.methods.quad.routes.base import (
+    Nomination,
+    Route,
+    TableConstants,
+    add,
+    trend,
+)
 from quadwalk.methods.quad.starts import Query
 from quadwalk.methods.walk import inverse_power
 
-_LEADING_CATEGORIES, _LEADING_MEMBERS = 20, 100
-_OWN_SHARE, _NARROW = 0.15, 0.05
+_NEIGHBOUR_CATEGORIES = 20  # kept for each item: accuracy against size and time
+_OWN_WEIGHT = 0.15  # of an item's own categories among its neighbours'
+_SIZE_DISCOUNT = 0.25  # the power of size that keeps broad categories out of those kept
+_NARROW_MASK = 0.05  # below this share of items, it is quicker to index only the allowed ones
+# Signals of the categories alone. Each is a table, averaged over a candidate's categories.
+_DEMAND = ["market share", "size", *(f"{window} trend" for window in WINDOWS)]
+
+
+class CategoriesConstants(TableConstants):
+    # A user's leading categories nominate their leading members. More of either cost time.
+    profile_size: int = Field(default=20, ge=1)
+    members: int = Field(default=100, ge=1)
+    popularity_power: float = 0.2  # in ordering members: more favours best sellers
+    # Shares of the pool, against the other routes': for any members, and for untouched ones.
+    share: float = Field(default=1.5, gt=0)
+    untouched_share: float = Field(default=0.5, gt=0)
 
 
 class ThroughCategories(Route):
-    """The cosine between items, over categories weighted by their rarity.
+    """The cosine between items, over categories weighted by their inverse frequency.
 
-    It is taken twice: over an item's own categories, and over those of the company it keeps.
+    It is taken twice: over an item's own categories, and over those of its neighbours.
     """
 
     name = "categories"
-    everywhere = True
+    dense = True
     shapes: ClassVar = {
-        "rarity": Shape(np.float32, ("categories",), optional=True),
-        "demand": Shape(np.float32, ("categories", "demand"), optional=True),
-        "company": Shape(Sparse, ("items", "categories"), optional=True),
+        "idf": Shape(np.float32, ("categories",)),
+        "of neighbours": Shape(Sparse, ("items", "categories")),
+        **dict.fromkeys(_DEMAND, Shape(np.float32, ("categories",), optional=True)),
     }
-    trust: ClassVar = {"even": 0.3, "liked": 0.5, "recent": 0.3, "rare": 0.3}
+    needs = ("time/around", "users/neighbours")
+    constants_type = CategoriesConstants
+    priors: ClassVar = {"even": 0.3, "liked": 0.5, "recent": 0.3, "rare": 0.3}
 
     @classmethod
     def suits(cls, context: FitContext, holdout: str) -> bool:
         return context.catalogue.categories.width > 0
 
     @classmethod
-    def build(cls, context: FitContext, tables: Tables) -> Tables:
+    def build(cls, context: FitContext, needed: Tables) -> Tables:
         categories = context.catalogue.categories
         members = categories.column_counts() + 1
-        rarity = np.log1p(categories.height / members).astype(np.float32)
-        own = _unit_rows(categories.weighted(rarity[categories.indices]))
-        company = product(
-            tables["around" if "around" in tables else "users"].shares(),
+        idf = np.log1p(categories.height / members).astype(np.float32)
+        own = unit_rows(categories.weighted(idf[categories.indices]))
+        of_neighbours = product(
+            needed["time/around" if "time/around" in needed else "users/neighbours"].shares(),
             own,
-            _LEADING_CATEGORIES,
-            plus=(Sparse.identity(own.height).weighted(_OWN_SHARE), own),
-            weights=members**-0.25,
+            _NEIGHBOUR_CATEGORIES,
+            plus=(Sparse.identity(own.height).weighted(_OWN_WEIGHT), own),
+            weights=members**-_SIZE_DISCOUNT,
         )
-        events = categories.scaled(context.events).column_sums()
-        fresh = [categories.scaled(window).column_sums() for window in context.fresh.T]
-        audience = categories.scaled(context.catalogue.degree).column_sums()
-        demand = [
-            1 / (audience + 1),
-            np.log1p(events),
-            *(trend(window, events) for window in fresh),
-        ]
-        return {
-            "rarity": rarity,
-            "demand": np.column_stack(demand).astype(np.float32),
-            "company": _unit_rows(company),
+
+        def totals(by_item: np.ndarray) -> np.ndarray:
+            return categories.scaled(by_item).column_sums()
+
+        counts = totals(context.counts)
+        demand = {
+            "market share": 1 / (totals(context.catalogue.degree) + 1),  # times the item's degree
+            "size": np.log1p(counts),
         }
+        for window, recent in context.recent_counts.items():
+            demand[f"{window} trend"] = trend(totals(recent), counts)
+        tables = {name: values.astype(np.float32) for name, values in demand.items()}
+        return tables | {"idf": idf, "of neighbours": unit_rows(of_neighbours)}
 
     @cached_property
-    def _niches(self) -> np.ndarray:
-        """For each item: its share of its categories' audience, their size, and their trends."""
-        shares, demand = self.catalogue.category_shares, self.tables["demand"]
-        means = [
-            shares.weighted(shares.values * each[shares.indices]).row_sums() for each in demand.T
-        ]
-        means[0] *= self.catalogue.degree
-        return np.column_stack(means).astype(np.float32)
+    def _demand(self) -> dict[str, np.ndarray]:
+        shares = self.catalogue.category_shares
+        means = {
+            name: shares.weighted(shares.values * self.tables[name][shares.indices]).row_sums()
+            for name in _DEMAND
+            if name in self.tables
+        }
+        means["market share"] *= self.catalogue.degree
+        return means
+
+    @cached_property
+    def _demand_by_item(self) -> np.ndarray:
+        return np.column_stack(list(self._demand.values())).astype(np.float32)
 
     @cached_property
     def vectors(self) -> Sparse:
-        """Items by their own categories."""
+        """(n_items, n_categories), with rows of unit norm."""
         categories = self.catalogue.categories
-        return _unit_rows(categories.weighted(self.tables["rarity"][categories.indices]))
+        return unit_rows(categories.weighted(self.tables["idf"][categories.indices]))
 
     @cached_property
-    def _leaning(self) -> Sparse:
+    def _weighted(self) -> Sparse:
         degree = self.catalogue.degree + 1
-        return self.vectors.scaled((degree / degree.max()) ** 0.2)
+        return self.vectors.scaled((degree / degree.max()) ** self.constants.popularity_power)
 
     @cached_property
     def members(self) -> Sparse:
-        """Categories by items, leaning toward popular ones."""
-        return self._leaning.transposed()
+        """(n_categories, n_items), weighted toward popular items."""
+        return self._weighted.transposed()
 
-    def members_within(self, gate: np.ndarray) -> Sparse:
-        """`members`, or only those that `gate` lets through if they are few."""
-        through = gate > 0
-        if np.count_nonzero(through) > _NARROW * len(gate):
+    def members_within(self, mask: np.ndarray) -> Sparse:
+        """`members`, or only those in `mask` if they are few."""
+        if np.count_nonzero(mask) > _NARROW_MASK * len(mask):
             return self.members
-        allowed = np.flatnonzero(through).astype(np.uint32)
-        few = self._leaning.take(allowed).transposed()
-        return few._replace(indices=allowed[few.indices], width=len(gate))
+        allowed = np.flatnonzero(mask).astype(np.uint32)
+        few = self._weighted.take(allowed).transposed()
+        return few._replace(indices=allowed[few.indices], width=len(mask))
 
     @cached_property
-    def _leaders(self) -> list[tuple[Sparse, float]]:
+    def _top_members(self) -> list[tuple[Sparse, float]]:
         """Each category's first members, and its first untouched ones if the catalogue has any."""
-        each, untouched = Sparse.identity(self.members.height), self.catalogue.degree == 0
-        leaders = [(product(each, self.members, _LEADING_MEMBERS), 1.5)]
-        newcomers = product(each, self.members, _LEADING_MEMBERS, weights=untouched)
-        return leaders + [(newcomers, 0.5)] * bool(len(newcomers.indices))
+        each, constants = Sparse.identity(self.members.height), self.constants
+        top = [(product(each, self.members, constants.members), constants.share)]
+        new = product(each, self.members, constants.members, mask=self.catalogue.degree == 0)
+        return top + [(new, constants.untouched_share)] * bool(len(new.indices))
 
     @property
     def signals(self) -> list[str]:
-        own = [*self.traits.starts, "covered", "strongest"]
-        niche = [f"niche {column}" for column in range(self.tables["demand"].shape[1])]
-        return own + [f"company {signal}" for signal in own] + niche
+        own = [*self.starts, "covered", "strongest"]
+        return [*own, *(f"neighbours {signal}" for signal in own), *self._demand]
 
     def nominate(self, query: Query) -> Iterable[Nomination]:
-        profile = product(query.start("recent"), self.vectors, _LEADING_CATEGORIES)
-        return [Nomination(profile, table, weight) for table, weight in self._leaders]
+        profile = product(query.start("recent"), self.vectors, self.constants.profile_size)
+        for table, share in self._top_members:
+            yield Nomination(profile, table, share, self.constants.budget)
 
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
-        links, starts, second = query.links, query.starts, first + len(query.names) + 2
+        links, starts, each = query.links, query.starts, len(query.names) + 2
         through_categories(links, starts, self.vectors, pool, out, first)
-        through_categories(links, starts, self.tables["company"], pool, out, second)
-        look_up(self._niches, pool, out, 2 * second - first)
+        through_categories(links, starts, self.tables["of neighbours"], pool, out, first + each)
+        look_up(self._demand_by_item, pool, out, first + 2 * each)
 
     def explain(self, query: Query, items: np.ndarray, credit: np.ndarray, parts: Parts) -> None:
         """Credit an item's own categories by their weight in the user's profile."""
@@ -136,5 +166,5 @@ class ThroughCategories(Route):
         add(parts.other, "long walks", credit * (own.lengths == 0))
 
 
-def _unit_rows(table: Sparse) -> Sparse:
+def unit_rows(table: Sparse) -> Sparse:
     return table.scaled(inverse_power(table.weighted(table.values**2).row_sums(), 0.5))

@@ -1,65 +1,88 @@
 """Habits: how often and how lately the user has had the item itself."""
 
 from collections.abc import Iterable
-from typing import ClassVar
+from functools import cached_property
+from typing import Annotated, ClassVar
 
 import numpy as np
+from pydantic import Field
 
 from quadwalk.kernels.events import PURCHASE
 from quadwalk.kernels.pools import Pool
 from quadwalk.kernels.sequences import newest_first
-from quadwalk.kernels.signals import on_themselves
+from quadwalk.kernels.signals import (
+    match_entries,
+)
 from quadwalk.kernels.sparse import Sparse
-from quadwalk.methods.base import Parts
-from quadwalk.methods.quad.context import FitContext, has_refunds, standing
-from quadwalk.methods.quad.routes.base import Nomination, Route
+from quadwalk.methods.base import Parts, Settings
+from quadwalk.methods.quad.cleaning import has_refunds, not_refunded
+from quadwalk.methods.quad.context import FitContext
+from quadwalk.methods.quad.routes.base import (
+    Nomination,
+    Route,
+)
 from quadwalk.methods.quad.starts import Query
 
-_DECAYS = np.array([0.3, 0.7, 0.9, 0.97, 0.99, 1.0])
-_FADED = (_DECAYS ** np.arange(1000)[:, None]).astype(np.float32)
-_FADED[_FADED < 1e-6] = 0
-_NOMINATING = 3
+_MAX_STEPS = 1000  # older events count as this old
+_MIN_WEIGHT = 1e-6  # smaller ones become 0, as subnormal floats are slow
+
+
+class HabitsConstants(Settings):
+    # For each step back. Several let the blend fit any curve of forgetting.
+    decays: tuple[Annotated[float, Field(gt=0, le=1)], ...] = (0.3, 0.7, 0.9, 0.97, 0.99, 1.0)
+    nominating_decay: float = Field(default=0.97, gt=0, le=1)
+    # Shares of the pool, against the other routes': with repeats, and for viewed items alone.
+    repeat_share: float = Field(default=30, gt=0)
+    view_share: float = Field(default=4, gt=0)
 
 
 class Habits(Route):
     name = "habits"
-    trust: ClassVar = {"0.9": 1.0, "0.99": 1.0}
+    constants_type = HabitsConstants
+    priors: ClassVar = {"0.9": 1.0, "0.99": 1.0}
 
     @classmethod
     def suits(cls, context: FitContext, holdout: str) -> bool:
-        return context.catalogue.repeats or context.browsed
+        return context.catalogue.repeats or context.has_views
+
+    @cached_property
+    def _decay(self) -> np.ndarray:
+        """(_MAX_STEPS, n_decays + 1); the last column is for nominating."""
+        rates = np.array([*self.constants.decays, self.constants.nominating_decay])
+        weights = (rates ** np.arange(_MAX_STEPS)[:, None]).astype(np.float32)
+        return weights * (weights >= _MIN_WEIGHT)
 
     @property
     def signals(self) -> list[str]:
-        return [*(f"{decay:g}" for decay in _DECAYS), "units", "looks"]
+        return [*(f"{decay:g}" for decay in self.constants.decays), "units", "views"]
 
     def _counts(self, query: Query) -> tuple[Sparse, np.ndarray]:
-        """The events, and each one's weight under every decay."""
-        if self.name in query.found:
-            return query.found[self.name]
+        """The events, and their weights as (n_events, n_signals)."""
+        if self.name in query.cache:
+            return query.cache[self.name]
         events = query.histories.events
         if has_refunds(events):
-            events = events.where(standing(query.histories) & (events.quantity > 0))
+            events = events.where(not_refunded(query.histories) & (events.quantity > 0))
         count = len(events.item)
         steps = np.zeros(count, np.int64)
         if self.traits.timed and len(events.time):
             order, ordered = newest_first(events.indptr, events.time)
-            steps[order] = np.minimum(ordered, len(_FADED) - 1)
-        weights = np.empty((count, len(self.signals)), np.float32)
-        weights[:, :-2] = _FADED[steps]
+            steps[order] = np.minimum(ordered, _MAX_STEPS - 1)
+        weights = np.empty((count, len(self.constants.decays) + 2), np.float32)
+        weights[:, :-1] = self._decay[steps]
+        links = Sparse(events.indptr, events.item, weights[:, -2].copy(), self.catalogue.size)
         weights[:, -2] = events.quantity if len(events.quantity) else 1
         weights[:, -1] = events.type != PURCHASE if len(events.type) else 0
-        links = Sparse(
-            events.indptr, events.item, weights[:, _NOMINATING].copy(), self.catalogue.size
-        )
-        query.found[self.name] = links, weights
+        query.cache[self.name] = links, weights
         return links, weights
 
     def nominate(self, query: Query) -> Iterable[Nomination]:
-        yield Nomination.of(self._counts(query)[0], 30 if self.catalogue.repeats else 4)
+        constants = self.constants
+        share = constants.repeat_share if self.catalogue.repeats else constants.view_share
+        yield Nomination.of(self._counts(query)[0], share)
 
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
-        on_themselves(*self._counts(query), pool, out, first)
+        match_entries(*self._counts(query), pool, out, first)
 
     def explain(self, query: Query, items: np.ndarray, credit: np.ndarray, parts: Parts) -> None:
         itself = items[:, None] == query.histories.links.indices

@@ -4,58 +4,68 @@ from collections.abc import Iterable
 from typing import ClassVar
 
 import numpy as np
+from pydantic import Field
 
 from quadwalk.kernels.pools import Pool
 from quadwalk.kernels.product import product
-from quadwalk.kernels.signals import along_table
+from quadwalk.kernels.signals import (
+    along_table,
+)
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Parts, Tables
 from quadwalk.methods.quad.context import FitContext
 from quadwalk.methods.quad.routes.base import (
-    ITEM_TABLE,
     Nomination,
     Route,
-    share_out,
-    steps_to,
+    TableConstants,
+    similarities,
+    split_credit,
     table_signals,
 )
 from quadwalk.methods.quad.starts import Query
-from quadwalk.methods.walk import inverse_power
+from quadwalk.methods.walk import ITEM_TABLE, inverse_power
 
-NEIGHBOURS = 200
+_NEIGHBOURS = 200  # kept for each item: accuracy against the model's size and a list's time
+_ALPHA, _BETA = 0.7, 0.4  # as in RP3beta: the power of each hop, and the discount on popularity
+
+
+class UsersConstants(TableConstants):
+    share: float = Field(default=5, gt=0)  # of the pool, against the other routes' shares
 
 
 class ThroughUsers(Route):
-    """T(i,j) = sum_u d(i)^-0.7 d(u)^-0.7 (d(j) + 2)^-0.4"""
+    """T(i,j) = sum_u (d(i) d(u))^-alpha (d(j) + 2)^-beta"""
 
     name = "users"
     essential = by_item = True
-    shapes: ClassVar = {"users": ITEM_TABLE}
-    trust: ClassVar = {"even": 0.5, "liked": 1.0, "rare": 0.5, "lately": 0.5}
+    shapes: ClassVar = {"neighbours": ITEM_TABLE}
+    constants_type = UsersConstants
+    priors: ClassVar = {"even": 0.5, "liked": 1.0, "rare": 0.5, "lately": 0.5}
 
     @classmethod
-    def build(cls, context: FitContext, tables: Tables) -> Tables:
-        links, visits, degree = context.links, context.visits, context.catalogue.degree
-        holders = inverse_power(links.lengths, 0.7).astype(np.float32)[visits.indices]
+    def build(cls, context: FitContext, needed: Tables) -> Tables:
+        links, occurrences, degree = context.links, context.occurrences, context.catalogue.degree
+        by_user = inverse_power(links.lengths, _ALPHA).astype(np.float32)[occurrences.indices]
         table = product(
-            visits.weighted(holders).scaled(inverse_power(degree, 0.7)),
+            occurrences.weighted(by_user).scaled(inverse_power(degree, _ALPHA)),
             links,
-            NEIGHBOURS,
-            weights=inverse_power(degree + 2, 0.4),
+            _NEIGHBOURS,
+            weights=inverse_power(degree + 2, _BETA),
             excluded=Sparse.identity(links.width),
         )
-        return {"users": table}
+        return {"neighbours": table}
 
     @property
     def signals(self) -> list[str]:
-        return table_signals(self.traits.starts)
+        return table_signals(self.starts)
 
     def nominate(self, query: Query) -> Iterable[Nomination]:
-        yield Nomination(query.start("lately"), self.tables["users"], 5)
+        table, constants = self.tables["neighbours"], self.constants
+        yield Nomination(query.start("lately"), table, constants.share, constants.budget)
 
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
-        along_table(query.links, query.starts, self.tables["users"], pool, out, first)
+        along_table(query.links, query.starts, self.tables["neighbours"], pool, out, first)
 
     def explain(self, query: Query, items: np.ndarray, credit: np.ndarray, parts: Parts) -> None:
-        steps = steps_to(query, self.tables["users"], items)
-        parts.by_item[:, query.entries] += share_out(credit, steps, query.starts)
+        values = similarities(query, self.tables["neighbours"], items)
+        parts.by_item[:, query.entries] += split_credit(credit, values, query.starts)

@@ -1,0 +1,99 @@
+"""Training data for the blend: held-out users' candidates, and which of them came true."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from quadwalk.data.interactions import Histories
+from quadwalk.kernels.network import pack
+from quadwalk.kernels.pools import Pool
+from quadwalk.kernels.sequences import newest_first
+from quadwalk.kernels.signals import match_entries
+from quadwalk.kernels.sparse import Sparse
+from quadwalk.kernels.threads import in_parallel
+from quadwalk.methods.quad.blend import Blend
+from quadwalk.methods.quad.holdout import Split
+from quadwalk.methods.quad.pipeline import Pipeline
+from quadwalk.methods.quad.sampling import hash_fraction
+from quadwalk.methods.quad.validation import ValidationBatch, popular_ndcg
+from quadwalk.progress import track
+
+_BATCH_USERS = 48  # fewer give more steps of training, and noisier ones
+_VALIDATION_EVERY = 10  # one batch in so many scores the blend instead of training it
+# One batch in so many is repeated with histories this short, at a small cost to long ones.
+_SHORT_EVERY, _SHORT_LENGTH = 8, 3
+_ENOUGH_SHORT = 0.05  # the share of short histories at which none need be made
+
+
+class TrainingBatch(NamedTuple):
+    """Some users whose pools hold a hit."""
+
+    signals: np.ndarray  # (n_users, n_signals, n_candidates), squashed and packed
+    sizes: np.ndarray  # (n_users,): candidates
+    hits: np.ndarray  # (n_users, n_candidates) bool
+    targets: np.ndarray  # (n_users,): held-out items
+    truncated: bool  # whether the histories were cut short
+
+
+def make_batches(
+    pipeline: Pipeline, blend: Blend, split: Split
+) -> tuple[list[TrainingBatch], list[ValidationBatch]]:
+    """`blend` only squashes the signals."""
+    size, lengths = pipeline.catalogue.size, np.diff(split.before.indptr)
+    usable = np.flatnonzero((np.diff(split.after.indptr) > 0) & (lengths > 0))
+    fractions = split.fractions[usable]
+    # Users go to batches by hash, and the count moves in large steps, so that one more user
+    # changes one batch only.
+    count = _VALIDATION_EVERY * round(
+        1.5 ** round(np.log(max(len(usable) / _BATCH_USERS / _VALIDATION_EVERY, 1)) / np.log(1.5))
+    )
+    groups = [usable[(fractions * count).astype(int) == number] for number in range(count)]
+    # Visitors bring an item or two. If few stored users are like that, cut some short.
+    lacks_short = np.sum(lengths[usable] <= _SHORT_LENGTH) < len(usable) * _ENOUGH_SHORT
+    jobs = [(number, False) for number in range(count)]
+    jobs += [
+        (number, True)
+        for number in range(1, count, _SHORT_EVERY)
+        if lacks_short and number % _VALIDATION_EVERY
+    ]
+
+    def batch(job: tuple[int, bool]) -> TrainingBatch | ValidationBatch:
+        number, truncated = job
+        histories = split.before.take(groups[number]).histories(size)
+        excluded = pipeline.catalogue.excluded(histories)
+        targets = split.after.take(groups[number]).histories(size).links
+        targets = targets.where(~excluded.contains(targets.rows, targets.indices))
+        if truncated:
+            histories = _cut_short(histories, pipeline.layout.traits.timed)
+        query = pipeline.prepare(histories, excluded)
+        pool = pipeline.candidates(query)
+        hits = _hits(pool, targets)
+        kept = np.flatnonzero(hits.any(axis=1))
+        pool.sizes[~hits.any(axis=1)] = 0  # spares measuring them
+        signals = blend.squash(pipeline.signals.measure(query, pool))
+        labels = pool.sizes[kept], hits[kept], targets.lengths[kept]
+        if number % _VALIDATION_EVERY:
+            return TrainingBatch(pack(signals, kept), *labels, truncated)
+        popular = popular_ndcg(pipeline.catalogue, excluded, targets)
+        return ValidationBatch(signals[kept], *labels, popular)
+
+    batches = list(track(in_parallel(batch, jobs), "Trying routes", len(jobs)))
+    training = [each for each in batches if isinstance(each, TrainingBatch) and len(each.sizes)]
+    return training, [each for each in batches if isinstance(each, ValidationBatch)]
+
+
+def _hits(pool: Pool, targets: Sparse) -> np.ndarray:
+    """(n_users, n_candidates) bool. Ten times as quick as `Sparse.contains`."""
+    found = np.zeros((targets.height, 1, pool.items.shape[1]), np.float32)
+    match_entries(targets, np.ones((len(targets.indices), 1), np.float32), pool, found, 0)
+    return found[:, 0] > 0
+
+
+def _cut_short(histories: Histories, timed: bool) -> Histories:
+    """Each user's newest 1 to _SHORT_LENGTH events."""
+    events = histories.events
+    rows = Sparse.ones(events.indptr, events.item, 0)
+    when = events.time if timed else hash_fraction(events.item + (rows.rows << 32))
+    kept = np.empty(len(events.item), np.bool_)
+    kept[newest_first(events.indptr, when)[0]] = rows.places <= rows.rows % _SHORT_LENGTH
+    return events.where(kept).histories(histories.links.width)

@@ -1,0 +1,49 @@
+"""Signal extraction: every route measures every candidate."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+
+from quadwalk.kernels.lanes import aligned
+from quadwalk.kernels.pools import Pool
+from quadwalk.kernels.starts import HISTORY_SIGNALS
+from quadwalk.methods.quad.routes import Route
+from quadwalk.methods.quad.starts import Query
+
+HISTORY_ROWS = slice(len(HISTORY_SIGNALS))  # they describe the user, and precede the routes'
+
+
+@dataclass(frozen=True)
+class SignalExtractor:
+    routes: dict[str, Route]
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Each signal as "route/signal", in the order that `measure` writes them."""
+        groups = {"history": HISTORY_SIGNALS} | {n: r.signals for n, r in self.routes.items()}
+        return [f"{group}/{signal}" for group, signals in groups.items() for signal in signals]
+
+    @cached_property
+    def rows(self) -> dict[str, slice]:
+        """Where each route's signals lie."""
+        counts = [len(route.signals) for route in self.routes.values()]
+        ends = list(accumulate(counts, initial=HISTORY_ROWS.stop))
+        return dict(zip(self.routes, map(slice, ends, ends[1:]), strict=True))
+
+    @cached_property
+    def priors(self) -> np.ndarray:
+        """(n_signals,): the fixed weights."""
+        weights = [
+            route.priors.get(name, 0) for route in self.routes.values() for name in route.signals
+        ]
+        return np.array([0] * HISTORY_ROWS.stop + weights, np.float32)
+
+    def measure(self, query: Query, pool: Pool) -> np.ndarray:
+        """(n_users, n_signals, n_candidates)"""
+        signals = aligned(len(pool.sizes), len(self.names), pool.items.shape[1])
+        signals[:, HISTORY_ROWS] = query.summary[:, :, None]
+        for name, route in self.routes.items():
+            route.measure(query, pool, signals, self.rows[name].start)
+        return signals

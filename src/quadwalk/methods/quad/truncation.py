@@ -1,0 +1,37 @@
+"""Histories in order of time, cut to a length that bounds their cost."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from quadwalk.data.interactions import Histories
+from quadwalk.kernels.sequences import newest_first
+from quadwalk.kernels.sparse import Sparse
+from quadwalk.methods.quad.sampling import hash_fraction
+
+MAX_HISTORY = 600  # items; a user's cost in building a route grows with the square of this
+
+
+class Truncated(NamedTuple):
+    links: Sparse  # (n_users, n_items), newest first if timed
+    entries: np.ndarray  # (n_entries,): where each is in the whole histories
+    steps: np.ndarray  # (n_entries,): how many distinct times are later, so a basket shares one
+
+
+def truncate(histories: Histories, timed: bool, length: int = MAX_HISTORY) -> Truncated:
+    """Each history's newest items, or without times a sample of them."""
+    links = histories.links
+    too_long = len(links.indices) > length and links.lengths.max() > length
+    if timed:
+        order, steps = newest_first(links.indptr, histories.time)
+    else:
+        order, steps = np.arange(len(links.indices)), np.zeros(len(links.indices), np.int64)
+        if too_long:
+            lengths = links.lengths.repeat(links.lengths)
+            fractions = hash_fraction(links.indices + (lengths << 32)) * (lengths > length)
+            order = newest_first(links.indptr, fractions)[0]
+    links = Sparse(links.indptr, links.indices[order], links.values[order], links.width)
+    if not too_long:
+        return Truncated(links, order, steps)
+    kept = links.places < length
+    return Truncated(links.where(kept), order[kept], steps[kept])
