@@ -9,11 +9,11 @@ import polars as pl
 import psutil
 import pytest
 from polars.testing import assert_frame_equal
-from quadwalk.methods.quad.survey import Survey
 from scipy.sparse import csr_array
 
 import quadwalk as qw
 from quadwalk.generated import generate
+from quadwalk.methods.quad.pipeline import Pipeline
 
 pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
 
@@ -139,13 +139,13 @@ def test_a_shops_export_reads_as_on_one_machine(qs, spread, monkeypatch):
         kinds.otherwise(pl.lit("purchase")).alias("event_type"),
         (turn % 3 + 1).alias("Quantity"),
     )
-    built_on, build = [], Survey.build
+    built_on, build = [], Pipeline.build
 
     def watched(context, names):
-        built_on.append(context.events.sum())
+        built_on.append(context.counts.sum())
         return build(context, names)
 
-    monkeypatch.setattr(Survey, "build", watched)
+    monkeypatch.setattr(Pipeline, "build", watched)
     settings, reading = {"repeats": True, "holdout": "date"}, {"item": "thing"}
     ours = qs.fit(spread(orders), reading=reading, sample_events=30_000, **settings)
     theirs = qw.fit(qw.read(orders, **reading), **settings)
@@ -155,7 +155,7 @@ def test_a_shops_export_reads_as_on_one_machine(qs, spread, monkeypatch):
     # The sample is half of the events; the hold-out leaves everyone's, but for the latest few.
     assert 0.75 < our_trial / our_final < 0.97
     assert_same_catalogue(ours, theirs)
-    assert_same_table(*(method_of(model).tables["next"] for model in (ours, theirs)))
+    assert_same_table(*(method_of(model).tables["time/next"] for model in (ours, theirs)))
     assert list(method_of(ours).facts["routes"]) == list(method_of(theirs).facts["routes"])
     assert_frame_equal(local(qs.recommend(theirs, spread(orders))), theirs.recommend())
 

@@ -80,6 +80,7 @@ def update(
             metavar="USER", help="Remove a user's events and their influence (repeat for several)."
         ),
     ] = None,
+    refit: Annotated[bool, Option("--refit", help="Refit even with nothing to change.")] = False,
     *,
     read_options: dict[str, Any],
 ) -> None:
@@ -89,8 +90,8 @@ def update(
       quadwalk update shop.qw today.csv --items new-products.csv
       quadwalk update shop.qw --forget 17850
     """
-    if not (events or items or users or forget):
-        raise QuadwalkError("nothing to do: give EVENTS, --items, --users or --forget")
+    if not (events or items or users or forget or refit):
+        raise QuadwalkError("nothing to do: give EVENTS, --items, --users, --forget or --refit")
     from quadwalk.io.modelfile import locked
 
     with locked(model):

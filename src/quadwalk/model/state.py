@@ -162,10 +162,9 @@ class State:
             attributes=item_attributes(table),
             category_columns=tuple(described.sources["column"]),
         )
+        shapes = method.shapes_for(method.layout)
         tables = {
-            name: _padded(
-                held, [sizes.get(str(size), 0) for size in method.shapes[name].dimensions]
-            )
+            name: _padded(held, [sizes.get(str(size), 0) for size in shapes[name].dimensions])
             for name, held in method.tables.items()
         }
         grown = replace(method, catalogue=catalogue, tables=tables)

@@ -39,6 +39,7 @@ class Header(BaseModel):
     method: str
     settings: dict[str, Any]
     facts: dict[str, dict[str, Any]]
+    layout: dict[str, Any]
     widths: dict[str, _Count]  # of the sparse tables
     columns: dict[str, dict[str, str]]  # of users, items and categories, with their types
     labels: dict[str, _Count]  # the lengths of the vocabularies of baskets and event ids
@@ -72,6 +73,7 @@ def save_state(state: State, path: Path) -> None:
         method=method.name,
         settings=method.settings.model_dump(),
         facts=method.facts,
+        layout=method.layout,
         widths=widths,
         columns={name: column_types(table) for name, table in texts.items()},
         labels={name: len(ids) for name, ids in labels.items()},
@@ -87,13 +89,15 @@ def save_state(state: State, path: Path) -> None:
 
 def load_state(path: Path) -> State:
     header, arrays, file_check = read_arrays(path)
+    is_old = file_check.version == 1
     try:
-        if file_check.version == 1:
+        if is_old:
             header, arrays = format1.converted(header, arrays)
-        return replace(_assemble(Header.model_validate(header), arrays), file_check=file_check)
+        state = replace(_assemble(Header.model_validate(header), arrays), file_check=file_check)
     except (*FAULTS, pl.exceptions.PolarsError) as fault:
         cause = " ".join(str(fault).split())[:100]
-        raise QuadwalkError(f"{path}: not a valid quadwalk model ({cause})") from None
+        raise QuadwalkError(f"{path}: not a valid quadwalk model ({cause}); fit it again") from None
+    return format1.finished(state, path) if is_old else state
 
 
 def _assemble(header: Header, arrays: dict[str, np.ndarray]) -> State:
@@ -111,7 +115,7 @@ def _assemble(header: Header, arrays: dict[str, np.ndarray]) -> State:
         _insist(isinstance(header.reading.get(name, {}), dict), "reading")
     kind = find_method(header.method)
     sizes = {"items": len(items), "categories": len(names)}
-    tables = _tables(kind.shapes | _ITEM_FACTS, sizes, header.widths, arrays)
+    tables = _tables(kind.shapes_for(header.layout) | _ITEM_FACTS, sizes, header.widths, arrays)
 
     events, event_ids = _events(header, arrays, len(users), len(items))
     catalogue = Catalogue(
@@ -126,7 +130,8 @@ def _assemble(header: Header, arrays: dict[str, np.ndarray]) -> State:
         attributes=item_attributes(items),
         category_columns=tuple(known["column"]),
     )
-    method = kind(kind.settings_type.parse(header.settings), catalogue, tables, header.facts)
+    settings = kind.settings_type.parse(header.settings)
+    method = kind(settings, catalogue, tables, header.facts, header.layout)
     method.check()
     return State(
         recommender=method,
