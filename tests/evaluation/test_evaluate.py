@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 
 import quadwalk as qw
 from quadwalk.cli import run
-from quadwalk.evaluation import compare, configs
+from quadwalk.evaluation import compare, runner
 from quadwalk.generated import generate
 from quadwalk.methods import DEFAULT_METHOD, METHODS
 
@@ -22,7 +22,7 @@ def fits(monkeypatch):
         made.append((data, method, settings))
         return qw.fit(data, method, **settings)
 
-    monkeypatch.setattr(configs, "fit", fit)
+    monkeypatch.setattr(runner, "fit", fit)
     return made
 
 
@@ -37,7 +37,8 @@ def folder(tmp_path, monkeypatch):
 def test_every_method_is_measured_with_intervals(films):
     table = qw.evaluate(films, list(METHODS))
     assert sorted(table["method"]) == sorted(METHODS)
-    assert table.null_count().sum_horizontal().item() == 0
+    # One new user gives no interval.
+    assert table.drop("^new_.*_(low|high)$").null_count().sum_horizontal().item() == 0
     for name in ("ndcg", "precision", "recall", "novelty", "miscalibration", "mae", "rmse"):
         assert table.select(pl.col(name).is_between(f"{name}_low", f"{name}_high").all()).item()
     assert table["gain"].to_list() == pytest.approx(list(table["ndcg"] - table["ndcg"][-1]))
@@ -115,6 +116,31 @@ def test_plain_interactions_get_no_rating_errors(films):
     assert "mae" not in qw.evaluate(plain, "rp3beta", folds=2).columns
 
 
+def test_liked_ndcg_leads_only_where_most_events_are_rated(films):
+    few = pl.when(pl.col("item") % 5 == 0).then("rating")
+    reviews = replace(films, codes=films.codes.with_columns(few))
+    rated, mostly_unrated = (qw.evaluate(data, "rp3beta") for data in (films, reviews))
+    assert rated.columns[2:4] == ["liked_ndcg", "ndcg"]
+    assert mostly_unrated.columns[2:4] == ["ndcg", "liked_ndcg"]
+    assert rated["liked_gain"][0] == pytest.approx(rated["liked_ndcg"][0] - rated["liked_ndcg"][1])
+
+
+def test_new_users_and_new_items_are_scored_apart(make_data):
+    categories = {"a": ["x"], "b": ["y"], "new-1": ["y"], "new-2": ["x"]}
+    train = make_data("1 a;2 b;3 b", categories=categories)
+    table = qw.evaluate(train, "quad", test=make_data("1 b;1 new-2;8 b;9 a"), k=1)
+    assert table.select("ndcg", "users", "cold_users", "cold_items").row(0) == (1, 1, 2, 1)
+    assert table["new_user_ndcg"][-1] == 0.5
+    assert table.select("new_item_ndcg", "new_item_gain").rows() == [(1, 1), (0, 0)]
+
+
+def test_the_command_takes_the_users_attributes(folder, fits):
+    (folder / "people.csv").write_text("user,age\n1,30\n2,41\n")
+    assert run(["evaluate", "ratings.csv", "--users", "people.csv", "--methods", "rp3beta"]) == 0
+    assert fits[0][0].user_attributes.columns == ["age"]
+    assert run(["evaluate", "ratings.csv", "--users", "people.csv", "-o", "people.csv"]) == 1
+
+
 def test_a_list_may_be_longer_than_the_catalogue(films):
     assert qw.evaluate(films, "popular", k=10**9)["recall"].item() == 1
 
@@ -128,7 +154,7 @@ def test_a_list_may_be_longer_than_the_catalogue(films):
         ({"sweep": {"k": []}}, "list of values"),
         ({"sweep": {"k": 5}}, "list of values"),
         ({"sweep": {"k": range(1, 10**6)}}, "at most 1,000"),
-        ({"folds": 2, "repeats": True}, "no repeat could be a hit"),
+        ({"folds": 2, "repeats": True}, "--repeats needs a date split"),
         ({"k": 0}, "k=0"),
         ({"calibration": 2}, "calibration=2"),
         ({"blend": 1}, "settings="),
@@ -148,7 +174,7 @@ def test_a_pipe_gets_the_librarys_table(folder, films, capfd):
     out, err = capfd.readouterr()
     expected = qw.evaluate(films, "cwqg", sweep={"blend": [0, 1]}, folds=2, k=5)
     assert_frame_equal(pl.read_csv(StringIO(out)), expected, check_dtypes=False)
-    assert "cold users" in err
+    assert "scored 1" in err
 
 
 def test_a_terminal_gets_readable_tables(folder, capfd, monkeypatch):

@@ -52,6 +52,13 @@ def test_measure(split, name, expected):
     assert scores.values[name] == pytest.approx(expected, rel=1e-6)
 
 
+def test_liked_ndcg_counts_the_top_of_the_scale_for_users_who_liked_something(make_data):
+    train = make_data("1 a 0;2 a 10;3 b 5;3 c 5;3 d 5", ["rating"])
+    split = Split.of(train, make_data("1 b 6.5;1 c 7;1 d -;2 b 1", ["rating"]))
+    values = measure(split, lists(u1="bcd", u2="bcd"), 3).values
+    assert (values["liked_ndcg"], values["ndcg"]) == pytest.approx((1 / log2(3), 1))
+
+
 def test_a_perfect_list_is_as_long_as_the_hidden_items_allow(split):
     ndcg = measure(split, lists(u1="cfd", u2="bcd"), 5).ratios["ndcg"].numerator
     assert ndcg == pytest.approx([(1 + 1 / 2) / (1 + 1 / log2(3) + 1 / 2), 1])
@@ -65,14 +72,15 @@ def test_a_user_without_a_list_scores_zero_and_an_item_counts_once(split):
 
 def test_what_the_data_cannot_give_is_left_out(make_data):
     split = Split.of(make_data("1 a;2 b"), make_data("1 b"))
-    assert not {"miscalibration", "mae"} & measure(split, lists(u1="b"), 1).values.keys()
+    assert (
+        not {"miscalibration", "mae", "liked_ndcg"} & measure(split, lists(u1="b"), 1).values.keys()
+    )
 
 
 def scores(name, numerator, denominator=None):
-    ratio = Ratio(
-        np.array(numerator, float), np.ones(len(numerator)) if denominator is None else denominator
-    )
-    return Scores(np.arange(len(numerator)), {name: ratio}, 1.0)
+    users = np.arange(len(numerator))
+    denominator = np.ones(len(users)) if denominator is None else denominator
+    return Scores({name: Ratio(users, np.array(numerator, float), denominator)}, 1.0)
 
 
 def test_a_mean_gets_students_interval():

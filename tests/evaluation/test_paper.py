@@ -11,7 +11,7 @@ import pytest
 
 from quadwalk import QuadwalkError
 from quadwalk.cli import run
-from quadwalk.evaluation import configs
+from quadwalk.evaluation import runner
 from quadwalk.evaluation.paper import movielens
 from quadwalk.evaluation.paper.claims import judge, verdict
 from quadwalk.evaluation.paper.experiment import FIGURES, MEASURES, PAPER_METHODS, paper_config
@@ -39,7 +39,7 @@ def test_the_reference_table_is_matched(folds, method, order):
     found = pl.DataFrame(
         {"k": config.ranking.k, **scores.values}
         for fold in folds
-        for config, scores, _ in configs.run(lengths, fold)
+        for config, scores, _ in runner.run(lengths, fold)
     )
     means = found.group_by("k").mean().sort("k")
     figures = sum(means.select("precision", "recall", "coverage").rows(), ())

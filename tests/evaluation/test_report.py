@@ -35,7 +35,7 @@ def test_the_page_is_self_contained_and_users_text_stays_text(films, tmp_path):
     page = Page(tmp_path / "report.html")
     assert all(f"{kind} {MARKUP}" in page.text for kind in ("title", "category", "user"))
     assert not page.tags & {"script", "link", "iframe"}
-    assert len(page.links) == 3
+    assert len(page.links) == 2
     assert all(link.startswith("data:image/") for link in page.links)
     assert f"{table['ndcg'][0]:.4f}" in page.text
 
@@ -52,22 +52,42 @@ def test_breakdowns_add_up_to_the_whole(films):
     comparison = compare(films, "rp3beta")
     whole = comparison.table().row(0, named=True)
     for table, name, count in [
-        (breakdowns.by_history_length(comparison), "ndcg", "users"),
+        (breakdowns.by_history_length(comparison), "liked_ndcg", "users"),
         (breakdowns.by_item_popularity(comparison), "recall", "pairs"),
     ]:
         groups = table.filter(method="rp3beta")
         assert len(groups) > 2
-        assert groups[name].dot(groups[count]) / groups[count].sum() == pytest.approx(whole[name])
-    shares = breakdowns.category_mix(comparison).drop("Category").sum().row(0)
-    assert shares == pytest.approx([1, 1, 1])
+        assert groups["value"].dot(groups[count]) / groups[count].sum() == pytest.approx(
+            whole[name]
+        )
 
 
 def test_examples_mark_exactly_the_hidden_items(films):
     comparison = compare(films, "rp3beta")
     for example in breakdowns.examples(comparison):
-        hidden = set(comparison.first_split.test.filter(user=example["user"])["item"])
-        listed = example["columns"]["rp3beta"]
+        hidden = set(comparison.first_split.test.filter(user=example.user)["item"])
+        listed = example.lists["rp3beta"]
         assert [entry["hit"] for entry in listed] == [entry["item"] in hidden for entry in listed]
+        found = {
+            entry["item"] for entry in example.hidden if "rp3beta" in (entry["found_by"] or [])
+        }
+        assert found == {entry["item"] for entry in listed if entry["hit"]}
+
+
+def test_category_shares_are_counted_within_each_column():
+    items = {
+        "item": list("abcd"),
+        "department": ["Food", "Food", "Food", "Toys"],
+        "brand": ["Acme", "Bolt", "Acme", "Bolt"],
+    }
+    data = qw.read({"user": list("11122"), "item": list("abdcd")}, pl.DataFrame(items))
+    test = qw.read({"user": ["1"], "item": ["c"]})
+    mixes = breakdowns.category_mix(compare(data, "popular", test=test))
+    assert mixes["department"].rows() == [
+        ("Food", pytest.approx(2 / 3), 1),
+        ("Toys", pytest.approx(1 / 3), 0),
+    ]
+    assert mixes["brand"]["Histories"].to_list() == pytest.approx([2 / 3, 1 / 3])
 
 
 def test_a_failed_run_leaves_the_old_page(films, tmp_path):

@@ -1,10 +1,13 @@
+import re
 from dataclasses import replace
 
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from quadwalk import QuadwalkError
+from quadwalk import Data, QuadwalkError
 from quadwalk.evaluation import Holdout, Split
 
 SHOP = ["time", "type", "quantity"]
@@ -21,7 +24,7 @@ def pairs(table):
 def test_the_default_is_by_date_where_times_differ(films):
     timeless = replace(films, codes=films.codes.drop("time"))
     one_moment = replace(films, codes=films.codes.with_columns(time=5.0))
-    chosen = [Holdout().resolved(data).split for data in (films, timeless, one_moment)]
+    chosen = [Holdout().kind(data) for data in (films, timeless, one_moment)]
     assert chosen == ["date", "random", "random"]
 
 
@@ -119,6 +122,96 @@ def test_row_order_changes_nothing(films, split):
     assert_frame_equal(
         make_splits(films, split=split)[0].test, make_splits(shuffled, split=split)[0].test
     )
+
+
+LINES = st.tuples(
+    st.sampled_from(["1", "2", "3", None]),
+    st.sampled_from("abcdefgh"),
+    st.sampled_from([1.0, 2.0, 3.0, 4.0, 5.0]),
+    st.sampled_from(["purchase", "purchase", "view"]),
+    st.sampled_from(["x", "y", "z", None]),
+).filter(lambda line: line[0] or line[4])
+
+
+@settings(max_examples=25)
+@given(st.lists(LINES, min_size=20, max_size=40), st.booleans())
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"split": "date"}, {"last": 1}, {"split": "last", "share": 0.3}, {"folds": 2}],
+    ids=str,
+)
+def test_no_split_cuts_a_basket(options, lines, has_baskets):
+    events = pl.DataFrame(lines, ["user", "item", "time", "type", "basket"], orient="row")
+    events = events.cast({"user": str, "basket": str})
+    if not has_baskets:
+        events = events.with_columns(basket=pl.lit(None, str)).drop_nulls("user")
+    data = Data.from_tables(events)
+
+    def sizes(data):
+        basket = pl.col("basket") if "basket" in data.codes else pl.lit(None)
+        key = pl.coalesce(basket, pl.col("time").cast(str)).alias("key")
+        return set(data.events.group_by("user", key).len().rows())
+
+    try:
+        splits = make_splits(data, **options)
+    except QuadwalkError as error:
+        assert re.search("nothing hidden|hides (no|every) event|different times", str(error))
+    else:
+        assert all(sizes(split.train) < sizes(data) for split in splits)
+
+
+def test_a_basket_that_spans_the_date_is_hidden_whole(make_data):
+    data = make_data(
+        "1 a 1 w;2 b 1 x;2 c 1 x;1 b 1704067199 y;1 c 1704067201 y", ["time", "basket"]
+    )
+    assert pairs(make_splits(data, since="2024-01-01")[0].test) == ["1b", "1c"]
+
+
+def test_guests_train_and_are_never_scored(make_data):
+    lines = "1 a 1 w;- b 1 x;- c 1 x;1 b 2 y;- a 3 z;- d 3 z"
+    data = make_data(lines, ["time", "basket"])
+    (by_date,), (last,) = make_splits(data, share=0.5), make_splits(data, last=1)
+    assert pairs(by_date.test) == pairs(last.test) == ["1b"]
+    assert by_date.unscored == (0, 0, 0)
+    assert [split.train.codes["user"].null_count() for split in (by_date, last)] == [2, 4]
+
+
+def test_random_splits_keep_guests_in_training(films):
+    guest = pl.col("user").str.ends_with("1")
+    events = films.events.with_columns(
+        basket=pl.when(guest).then("user"), user=pl.when(~guest).then("user")
+    )
+    (split,) = make_splits(Data.from_tables(events), split="random")
+    assert split.train.codes["user"].null_count() == events["user"].null_count() > 0
+
+
+def test_a_random_split_ignores_where_ids_sort(films):
+    """An item with no events moves every other item's index."""
+    items = pl.concat([films.items.head(1).with_columns(item=pl.lit("!")), films.items])
+    shifted = Data.from_tables(films.events, items)
+    assert_frame_equal(*(make_splits(data, split="random")[0].test for data in (films, shifted)))
+
+
+def test_a_share_of_each_users_items_can_be_hidden(make_data):
+    data = make_data("1 a 1;1 b 2;1 c 3;1 d 4;2 d 5;2 c 6;2 a 7;3 b 8", ["time"])
+    assert pairs(make_splits(data, split="last", share=0.4)[0].test) == ["1c", "1d", "2a"]
+
+
+def test_the_default_splits_each_user_where_few_span_one_date(films):
+    apart = pl.col("time").rank("ordinal") + pl.col("user").cast(float) * len(films.codes)
+    data = replace(films, codes=films.codes.with_columns(time=apart))
+    ((description, split),) = Holdout().splits(data)
+    assert "latest 20% of each user's items, as a split by date would score only" in description
+    assert len(split.user_ids) > 0.9 * len(films.users)
+    assert "the events from" in next(Holdout().splits(films))[0]
+
+
+def test_new_users_and_new_items_get_test_sets_of_their_own(make_data):
+    train = make_data("1 a;2 b", categories={"new": ["x"], "unsold": ["x"]})
+    parts = Split.of(train, make_data("1 b;1 new;9 a;9 new")).cold_start
+    users, items = parts["new_user_ndcg"], parts["new_item_ndcg"]
+    assert (pairs(users.test), users.eligible.to_list()) == (["9a"], ["a", "b"])
+    assert (pairs(items.test), items.eligible.to_list()) == (["1new"], ["new", "unsold"])
 
 
 def test_the_seed_changes_a_random_split(films):

@@ -28,6 +28,7 @@ def demo(
     Example: quadwalk demo -o films
     """
     from quadwalk.evaluation import compare
+    from quadwalk.evaluation.summaries import headline, summary, text_tables
     from quadwalk.generated import generate
     from quadwalk.io import write
     from quadwalk.methods import METHODS
@@ -45,9 +46,10 @@ def demo(
     _show_user(model, user := _typical_user(ratings), movies)
 
     comparison = compare(data, list(METHODS))
-    heading, accuracy = next(iter(comparison.readable().items()))
+    heading, accuracy = next(iter(text_tables(comparison).items()))
     show(accuracy, heading)
-    say(comparison.summary)
+    say(summary(comparison))
+    say(headline(comparison))
 
     if not paths:
         say("To keep these files and go on with them, run: quadwalk demo -o films")

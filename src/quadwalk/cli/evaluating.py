@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 import quadwalk as qw
 from quadwalk.cli import options
+from quadwalk.cli.fitting import Users
 from quadwalk.cli.options import Events, Items, Length, Output, Repeats, Sets, assignments
 from quadwalk.cli.reading import with_read_options
 from quadwalk.cli.terminal import is_terminal, output, say, show
@@ -24,6 +25,7 @@ def _split_option(metavar: str, text: str, default: str | bool = False) -> Any:
 def evaluate(
     events: Events,
     items: Items = None,
+    users: Users = None,
     methods: Annotated[
         list[str] | None,
         Option(metavar="A,B", help="What to compare with popular.", show_default="quad,cwqg"),
@@ -42,12 +44,16 @@ def evaluate(
         bool,
         Option("--new-items", metavar="", help="Also list and score items with no past events."),
     ] = False,
+    together: Annotated[
+        bool,
+        Option("--together", metavar="", help="Score 'bought together' on hidden baskets instead."),
+    ] = False,
     split: Annotated[
         str | None,
-        _split_option("KIND", "date, last, random or folds.", "date, given times; or random"),
+        _split_option("KIND", "date, last, random or folds.", "by time, given times; or random"),
     ] = None,
     share: Annotated[
-        float | None, _split_option("0..1", "How much, by date or at random.", "0.2")
+        float | None, _split_option("0..1", "How much: by date, per user or at random.", "0.2")
     ] = None,
     since: Annotated[
         str | None, _split_option("YYYY-MM-DD", "The events from this date on.")
@@ -73,34 +79,38 @@ def evaluate(
       quadwalk evaluate train.csv --test test.csv -o scores.csv
     """
     from quadwalk.evaluation.evaluating import compare_and_report
+    from quadwalk.evaluation.summaries import text_tables
 
+    sources = {"events": events, "items": items, "users": users}
     if path and any(
-        given and Path(given).resolve() == path.resolve() for given in (events, items, test)
+        given and Path(given).resolve() == path.resolve() for given in (*sources.values(), test)
     ):
         raise QuadwalkError(f"{path}: the scores would overwrite an input; choose another name")
 
+    chosen = {
+        "k": k,
+        "calibration": calibration or None,
+        "settings": assignments(sets),
+        "sweep": {name: options.split([text]) for name, text in assignments(sweep).items()},
+        "repeats": repeats,
+        "new_items": new_items,
+        "together": together,
+        "split": split,
+        "share": share,
+        "since": since,
+        "last": last,
+        "folds": folds,
+        "test": test,
+        "seed": seed,
+    }
+
     def compared() -> "Comparison":
-        return compare_and_report(
-            qw.read(events, items, **read_options),
-            options.split(methods),
-            report,
-            k=k,
-            calibration=calibration,
-            settings=assignments(sets),
-            sweep={name: options.split([text]) for name, text in assignments(sweep).items()},
-            repeats=repeats,
-            new_items=new_items,
-            split=split,
-            share=share,
-            since=since,
-            last=last,
-            folds=folds,
-            test=test,
-            seed=seed,
-        )
+        data = qw.read(events, items, users, **read_options)
+        given = {name: value for name, value in chosen.items() if value is not None}
+        return compare_and_report(data, options.split(methods), report, sources, given)
 
     if is_terminal(path):
-        for heading, table in compared().readable().items():
+        for heading, table in text_tables(compared()).items():
             show(table, heading)
     else:  # lazily, so that a file that cannot be written is refused before the work
         output((work().table() for work in [compared]), path)

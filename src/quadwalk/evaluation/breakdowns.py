@@ -1,89 +1,129 @@
 """Breakdowns of a comparison's first split by user, by item and by category."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from quadwalk.data.catalogue import number_categories
+from quadwalk.data.descriptions import category_sources
 from quadwalk.evaluation.comparison import Comparison
-from quadwalk.evaluation.metrics import list_category_shares
-from quadwalk.evaluation.splits import Split, interaction_table
+from quadwalk.evaluation.metrics import list_matrix
+from quadwalk.evaluation.splits import interaction_table
+from quadwalk.kernels.product import product
 
+# How much the report shows: more is more complete, and harder to take in.
 _LENGTH_GROUPS, _POPULARITY_GROUPS = 5, 4
-_CATEGORIES, _EXAMPLES, _EXAMPLE_ITEMS = 12, 3, 10
+_CATEGORY_COLUMNS, _CATEGORIES = 6, 8
+_EXAMPLES, _EXAMPLE_ITEMS = 3, 10
+
+
+class ExampleUser(NamedTuple):
+    """Items are rows of the items table, with any `rating`; `hit` and `found_by` mark the hits."""
+
+    user: str
+    history: list[dict[str, Any]]
+    history_length: int
+    is_ordered: bool  # whether times order the history
+    hidden: list[dict[str, Any]]
+    hidden_length: int
+    lists: dict[str, list[dict[str, Any]]]
 
 
 def by_history_length(comparison: Comparison) -> pl.DataFrame:
-    """Mean NDCG in groups of users of about equal size: method, group, users, ndcg."""
-    groups = _grouped(comparison.first_split.histories.links.lengths, _LENGTH_GROUPS)
+    """The lead metric in groups of users of about equal size: method, group, users, value."""
+    ratios = {c: comparison.scores[c][0].ratios[comparison.lead_metric] for c in comparison.lists}
+    scored = next(iter(ratios.values())).denominator > 0
+    groups = _grouped(comparison.first_split.histories.links.lengths[scored], _LENGTH_GROUPS)
     return pl.concat(
-        groups.with_columns(ndcg=comparison.scores[config][0].ratios["ndcg"].numerator)
+        groups.with_columns(value=ratio.numerator[scored])
         .group_by("least", "group")
-        .agg(pl.mean("ndcg"), users=pl.len())
+        .agg(pl.mean("value"), users=pl.len())
         .sort("least")
-        .select(pl.lit(config.label).alias("method"), "group", "users", "ndcg")
-        for config in comparison.lists
+        .select(pl.lit(config.label).alias("method"), "group", "users", "value")
+        for config, ratio in ratios.items()
     )
 
 
 def by_item_popularity(comparison: Comparison) -> pl.DataFrame:
-    """Recall in groups of hidden items, from rare to popular: method, group, pairs, recall."""
+    """Recall in groups of hidden items, from rare to popular: method, group, pairs, value."""
     split = comparison.first_split
     degrees = pl.Series(split.catalogue.degree).gather(split.relevant["item_index"]).fill_null(0)
     relevant = split.relevant.hstack(_grouped(degrees.to_numpy(), _POPULARITY_GROUPS))
     return pl.concat(
         relevant.join(listed, on=["row", "item_index"], how="left")
         .group_by("least", "group")
-        .agg(recall=pl.col("hit").fill_null(False).mean(), pairs=pl.len())
+        .agg(value=pl.col("hit").fill_null(False).mean(), pairs=pl.len())
         .sort("least")
-        .select(pl.lit(config.label).alias("method"), "group", "pairs", "recall")
+        .select(pl.lit(config.label).alias("method"), "group", "pairs", "value")
         for config, listed in comparison.lists.items()
     )
 
 
-def category_mix(comparison: Comparison) -> pl.DataFrame:
-    """The mean user's largest categories: their shares of the history and of each method's list."""
+def category_mix(comparison: Comparison) -> dict[str, pl.DataFrame]:
+    """By column of the items file: its largest categories' mean shares of histories and lists."""
     split = comparison.first_split
-    names = number_categories(split.train.items)[0]
-    mixes = {"Histories": split.category_shares} | {
-        config.label: list_category_shares(split, listed)
-        for config, listed in comparison.lists.items()
-    }
-    shares = {
-        label: mix.column_sums() / max(np.count_nonzero(mix.lengths), 1)
-        for label, mix in mixes.items()
-    }
-    table = pl.DataFrame({"Category": names, **shares})
-    return table.sort("Histories", descending=True, maintain_order=True).head(_CATEGORIES)
+    owned = {"Carts" if split.together else "Histories": split.histories.links.weighted(1)}
+    matrices = owned | {c.label: list_matrix(split, rows) for c, rows in comparison.lists.items()}
+    sources = category_sources(split.train.items, split.train.category_sources)
+    categories, tables = split.catalogue.categories, {}
+    for column in sources["column"].unique().sort():
+        in_column = (sources["column"] == column).to_numpy()
+        # Shape (n_items, n_categories): an item has one vote in each column.
+        votes, shares = categories.where(in_column[categories.indices]).shares(), {}
+        for label, matrix in matrices.items():
+            mix = product(matrix, votes).shares()
+            shares[label] = mix.column_sums() / max(np.count_nonzero(mix.lengths), 1)
+        table = pl.DataFrame({"Category": sources["value"], **shares}).filter(
+            pl.max_horizontal(*shares) > 0
+        )
+        if len(table):
+            tables[column] = table.sort(*owned, descending=True, maintain_order=True)
+    broadest = sorted(tables, key=lambda column: len(tables[column]))[:_CATEGORY_COLUMNS]
+    return {column: tables[column].head(_CATEGORIES) for column in broadest}
 
 
-def examples(comparison: Comparison) -> list[dict[str, Any]]:
+def examples(comparison: Comparison) -> list[ExampleUser]:
     """Users with a short, a median and a long history, chosen without a look at their lists."""
-    split = comparison.first_split
-    lengths = split.histories.links.lengths
+    lengths = comparison.first_split.histories.links.lengths
     places = (np.arange(1, _EXAMPLES + 1) * len(lengths)) // (_EXAMPLES + 1)
-    shown = []
-    for row in dict.fromkeys(np.argsort(lengths, kind="stable")[places].tolist()):
-        history = split.histories.row(row)
-        newest = interaction_table(history).with_columns(item_index="item", time=history.time)
-        newest = newest.sort("time", descending=True, maintain_order=True).drop("item")
-        hidden = split.relevant.filter(row=row)
-        columns = {
-            f"History ({len(newest):,})": newest.with_columns(
-                item=split.train.items["item"].gather(newest["item_index"])
-            ),
-            f"Hidden ({len(hidden):,})": hidden,
-            **{config.label: listed.filter(row=row) for config, listed in comparison.lists.items()},
-        }
-        described = {label: _described(split, table) for label, table in columns.items()}
-        shown.append({"user": split.user_ids[row], "columns": described})
-    return shown
+    rows = dict.fromkeys(np.argsort(lengths, kind="stable")[places].tolist())
+    return [_example(comparison, row) for row in rows]
 
 
-def _described(split: Split, table: pl.DataFrame) -> list[dict[str, Any]]:
-    top = table.head(_EXAMPLE_ITEMS)
-    return top.join(split.train.items, on="item", how="left", maintain_order="left").to_dicts()
+def _example(comparison: Comparison, row: int) -> ExampleUser:
+    split = comparison.first_split
+    items = split.train.items.select("item", "title", "categories")
+
+    def described(table: pl.DataFrame) -> list[dict[str, Any]]:
+        top = table.head(_EXAMPLE_ITEMS)
+        return top.join(items, on="item", how="left", maintain_order="left").to_dicts()
+
+    edges = split.histories.row(row)
+    history = (
+        interaction_table(edges)
+        .with_columns(item=items["item"].gather(edges.links.indices), time=edges.time)
+        .sort("time", descending=True, maintain_order=True)
+    )
+    lists = {config.label: listed.filter(row=row) for config, listed in comparison.lists.items()}
+    hits = pl.concat(
+        listed.filter("hit").select("item", found_by=pl.lit(label))
+        for label, listed in lists.items()
+    )
+    hidden = (
+        split.relevant.filter(row=row)
+        .join(hits.group_by("item").agg("found_by"), on="item", how="left", maintain_order="left")
+        .with_columns(hit=pl.col("found_by").is_not_null())
+        .sort("hit", "rating", descending=True, nulls_last=True, maintain_order=True)
+    )
+    return ExampleUser(
+        user=split.user_ids[row],
+        history=described(history),
+        history_length=len(history),
+        is_ordered=history["time"].n_unique() > 1,
+        hidden=described(hidden),
+        hidden_length=len(hidden),
+        lists={label: described(listed) for label, listed in lists.items()},
+    )
 
 
 def _grouped(counts: np.ndarray, groups: int) -> pl.DataFrame:

@@ -1,23 +1,19 @@
-"""The method configurations that are compared. Those that differ only in ranking share a fit."""
+"""The method configurations that are compared."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Any, Self
 
-import polars as pl
 from pydantic import Field
 
 from quadwalk.errors import QuadwalkError, unknown
-from quadwalk.evaluation.metrics import Scores, measure
-from quadwalk.evaluation.splits import PAIR, Split
 from quadwalk.methods import find_method
 from quadwalk.methods.base import Settings
-from quadwalk.model import fit
-from quadwalk.progress import track
 
-BASELINE = "popular"
+POPULAR, COUNTS = "popular", "co-occurrence"
+BASELINES = {POPULAR: "best sellers", COUNTS: "plain co-occurrence counts"}  # and in words
 _MAX_CONFIGS = 1000  # refuses a mistyped sweep that would run for days
 
 
@@ -38,7 +34,7 @@ class MethodConfig:
     @classmethod
     def of(cls, method: str, shown: Iterable[str] = (), /, **options: Any) -> Self:
         """A config with those of `options` that the method or `recommend` takes."""
-        kind = find_method(method).settings_type
+        kind = Settings if method == COUNTS else find_method(method).settings_type
         own, ranking = (
             {name: value for name, value in options.items() if name in schema.model_fields}
             for schema in (kind, RankingOptions)
@@ -54,13 +50,9 @@ class MethodConfig:
     def label(self) -> str:
         return " ".join([self.method, *(f"{name}={self.options[name]}" for name in self.shown)])
 
-    @property
-    def baseline(self) -> "MethodConfig":
-        return MethodConfig.of(BASELINE, {"k"} & set(self.shown), k=self.ranking.k)
-
 
 def plan(
-    methods: Sequence[str], options: Mapping[str, Any], sweep: Mapping[str, Any]
+    methods: Sequence[str], options: Mapping[str, Any], sweep: Mapping[str, Any], baseline: str
 ) -> list[MethodConfig]:
     """Each method at each combination of the swept values that it takes, and last the baseline."""
     own = (find_method(method).settings_type.model_fields for method in methods)
@@ -73,39 +65,13 @@ def plan(
             raise QuadwalkError(f"a sweep of {name} needs a list of values")
     if math.prod(map(len, sweep.values())) > _MAX_CONFIGS:
         raise QuadwalkError(f"a sweep may have at most {_MAX_CONFIGS:,} combinations")
-    calibrated = MethodConfig.of(BASELINE, **options).ranking.calibration > 0
+    calibrated = MethodConfig.of(baseline, **options).ranking.calibration > 0
     shown = dict.fromkeys([*sweep, *["calibration"] * calibrated])
     configs = [
         MethodConfig.of(method, shown, **{**options, **dict(zip(sweep, values, strict=True))})
         for method in methods
         for values in product(*sweep.values())
     ]
-    baselines = dict.fromkeys(config.baseline for config in configs)
-    return [config for config in dict.fromkeys(configs) if config not in baselines] + [*baselines]
-
-
-def run(
-    configs: Iterable[MethodConfig], split: Split, label: str = "Evaluating"
-) -> Iterator[tuple[MethodConfig, Scores, pl.DataFrame]]:
-    """Each config with its scores and its lists, holding one fitted model at a time."""
-    by_fit: dict[tuple[str, str], list[MethodConfig]] = {}
-    for config in configs:
-        fitted = config.settings.model_dump_json(exclude=find_method(config.method).list_settings)
-        by_fit.setdefault((config.method, fitted), []).append(config)
-    for group in track(by_fit.values(), label, len(by_fit)):
-        yield from _run_on_one_fit(group, split)
-
-
-def _run_on_one_fit(
-    configs: list[MethodConfig], split: Split
-) -> Iterator[tuple[MethodConfig, Scores, pl.DataFrame]]:
-    first, catalogue = configs[0], split.catalogue
-    model = fit(split.train, first.method, repeats=catalogue.repeats, **first.settings.model_dump())
-    rated = catalogue.scale is not None and split.test["rating"].count() > 0
-    ratings = model.predict(split.test.select(PAIR))["rating"] if rated else None
-    for config in configs:
-        k, calibration = config.ranking.k, config.ranking.calibration
-        lists = model.with_settings(**config.settings.model_dump()).recommend(
-            split.user_ids, k, calibration=calibration, only=split.eligible
-        )
-        yield config, measure(split, lists, k, ratings), lists
+    lengths = dict.fromkeys(config.ranking.k for config in configs)
+    baselines = [MethodConfig.of(baseline, {"k"} & shown.keys(), k=k) for k in lengths]
+    return [config for config in dict.fromkeys(configs) if config not in baselines] + baselines

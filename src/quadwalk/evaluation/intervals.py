@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from quadwalk.evaluation.metrics import METRICS, Scores
+from quadwalk.evaluation.metrics import METRICS, Ratio, Scores
 
 _CONFIDENCE = 0.95
 
@@ -35,13 +35,32 @@ def interval(folds: Sequence[Scores], metric: str) -> Interval | None:
 
 def gain(folds: Sequence[Scores], baseline: Sequence[Scores], metric: str) -> Interval:
     """The paired difference between a metric and the baseline's."""
-    pairs = zip(folds, baseline, strict=True)
-    value = float(np.mean([ours.values[metric] - theirs.values[metric] for ours, theirs in pairs]))
+    pairs = zip(_ratios(folds, metric), _ratios(baseline, metric), strict=True)
+    value = float(np.mean([ours.value - theirs.value for ours, theirs in pairs]))
     influence = _influence(folds, metric) - _influence(baseline, metric)
     if len(influence) < 2:
         return Interval(value)
     margin = _quantile(influence) * _standard_error(influence)
     return Interval(value, value - margin, value + margin)
+
+
+def count_users(folds: Sequence[Scores], metric: str) -> int:
+    """How many distinct users a metric scored."""
+    return _distinct([ratio.users[ratio.denominator > 0] for ratio in _ratios(folds, metric)])
+
+
+def count_differing_users(folds: Sequence[Scores], baseline: Sequence[Scores], metric: str) -> int:
+    """How many distinct users scored differently under the baseline."""
+    pairs = zip(_ratios(folds, metric), _ratios(baseline, metric), strict=True)
+    return _distinct([ours.users[ours.numerator != theirs.numerator] for ours, theirs in pairs])
+
+
+def _distinct(users: list[np.ndarray]) -> int:
+    return len(np.unique(np.concatenate(users))) if users else 0
+
+
+def _ratios(folds: Sequence[Scores], metric: str) -> list[Ratio]:
+    return [scores.ratios[metric] for scores in folds if metric in scores.ratios]
 
 
 def _influence(folds: Sequence[Scores], metric: str) -> np.ndarray:
@@ -50,14 +69,11 @@ def _influence(folds: Sequence[Scores], metric: str) -> np.ndarray:
     A user's influence in several folds is summed, since the terms are not independent.
     """
     users, influence = [], []
-    for scores in folds:
-        if (ratio := scores.ratios.get(metric)) is not None:
-            counted = ratio.denominator > 0
-            users.append(scores.users[counted])
-            influence.append(
-                (ratio.numerator - ratio.value * ratio.denominator)[counted]
-                / ratio.denominator.sum()
-            )
+    for ratio in _ratios(folds, metric):
+        scored = ratio.denominator > 0
+        residuals = ratio.numerator - ratio.value * ratio.denominator
+        users.append(ratio.users[scored])
+        influence.append(residuals[scored] / ratio.denominator.sum())
     user_rows = np.unique(np.concatenate(users), return_inverse=True)[1]
     return np.bincount(user_rows, np.concatenate(influence)) / len(influence)
 

@@ -1,21 +1,19 @@
 """Drawing, without pyplot and its global state. No text of the user's goes into a plot."""
 
-from collections.abc import Iterable
 from itertools import cycle
 
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from quadwalk.evaluation.configs import BASELINE
+from quadwalk.evaluation.configs import BASELINES
 from quadwalk.methods import METHODS
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]
 _MARKERS = "osD^vP"
-_STYLES = dict(zip(METHODS, zip(cycle(_COLOURS), cycle(_MARKERS)), strict=False)) | {
-    BASELINE: ("#8a8f98", "x")
-}
+_STYLES = dict(zip(METHODS, zip(cycle(_COLOURS), cycle(_MARKERS)), strict=False))
+_STYLES |= dict.fromkeys(BASELINES, ("#8a8f98", "x"))
 
 
 def colour(label: str) -> str:
@@ -38,14 +36,3 @@ def draw_lines(panel: Axes, table: pl.DataFrame, x: str, y: str) -> None:
     for (label,), line in table.group_by("method", maintain_order=True):
         shade, marker = _STYLES[label.split()[0]]
         panel.plot(line[x].to_list(), line[y], color=shade, marker=marker, ms=4, label=label)
-
-
-def draw_bars(panel: Axes, labels: list[str], ranges: Iterable[tuple[float | None, ...]]) -> None:
-    """A bar for each (value, low, high), from the top down."""
-    for place, (value, low, high) in enumerate(ranges):
-        panel.barh(place, value or 0, 0.65, color=colour(labels[place]))
-        if low is not None and high is not None:
-            panel.plot([low, high], [place, place], color="#1c2128", marker="|", linewidth=1)
-    panel.set_yticks(range(len(labels)), labels)
-    panel.set_ylim(len(labels) - 0.5, -0.5)
-    panel.grid(False, axis="y")

@@ -1,57 +1,120 @@
 """A comparison as one HTML page that loads nothing and runs nothing."""
 
 from base64 import b64encode
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from importlib.metadata import version
 from io import BytesIO
+from os import PathLike
+from typing import Any
 
 import polars as pl
 from jinja2 import Environment, PackageLoader
-from matplotlib.figure import Figure
 
-from quadwalk.evaluation import breakdowns
+from quadwalk.data import Data
+from quadwalk.evaluation import breakdowns, summaries
+from quadwalk.evaluation.baskets import has_times
 from quadwalk.evaluation.comparison import Comparison
-from quadwalk.evaluation.metrics import METRICS
-from quadwalk.evaluation.plots import colour, draw_bars, draw_lines, panels
+from quadwalk.evaluation.configs import BASELINES
+from quadwalk.evaluation.holdouts import time_text
+from quadwalk.evaluation.metrics import METRICS, least_liked_rating
+from quadwalk.evaluation.plots import colour, draw_lines, panels
+from quadwalk.io.table import counted
 
-_PLOTTED = ["ndcg", "recall", "coverage"]
+_LEGEND_CHARS = 60  # that fit across a plot
+_LEGEND_KEY_CHARS = 8  # the width of a legend's line and marker
 
 
-def render(comparison: Comparison) -> str:
+def render(
+    comparison: Comparison, data: Data, sources: Mapping[str, Any], options: Mapping[str, Any]
+) -> str:
+    """`sources` and `options` are what `evaluate` was given."""
     pages = Environment(loader=PackageLoader("quadwalk.evaluation", "."), autoescape=True)
-    by_length = breakdowns.by_history_length(comparison)
-    by_popularity = breakdowns.by_item_popularity(comparison)
+    split, lead = comparison.first_split, METRICS[comparison.lead_metric]
+    length = "Items in the cart" if split.together else "Items in the user's history"
     return pages.get_template("report.html").render(
         comparison=comparison,
-        tables=comparison.readable(ranged=list(METRICS)),
+        together=split.together,
+        headline=summaries.headline(comparison),
+        advice=summaries.advice(comparison),
+        summary=summaries.summary(comparison),
+        baselines=BASELINES,
+        baseline=next(reversed(comparison.scores)).method,
+        min_differing=summaries.MIN_DIFFERING_USERS,
+        lead=lead,
+        least_liked=least_liked_rating(split),
+        tables=summaries.text_tables(comparison, ranged=METRICS),
         metrics=[METRICS[name] for name in comparison.measured],
-        overview=_overview(comparison),
-        by_length=_groups(by_length, "ndcg", "users", "Items in the user's history"),
-        by_popularity=_groups(by_popularity, "recall", "pairs", "Users of the item in training"),
-        mix=breakdowns.category_mix(comparison),
-        colours=["#1c2128", *(colour(config.label) for config in comparison.lists)],
+        by_length=_plot(breakdowns.by_history_length(comparison), "users", length, lead.label),
+        by_popularity=_plot(
+            breakdowns.by_item_popularity(comparison),
+            "pairs",
+            "Users of the item in training",
+            "Recall",
+        ),
+        mixes=breakdowns.category_mix(comparison),
+        colour=colour,
         examples=breakdowns.examples(comparison),
+        record=_record(comparison, data, sources, options),
     )
 
 
-def _overview(comparison: Comparison) -> str:
-    labels = [config.label for config in comparison.scores]
-    figure, axes = panels(1, len(_PLOTTED), 11, 0.8 + 0.34 * len(labels))
-    for panel, name in zip(axes, _PLOTTED, strict=True):
-        draw_bars(panel, labels, (row[name] for row in comparison.intervals.values()))
-        panel.set_title(METRICS[name].label, loc="left")
-        panel.label_outer()
-    return _embedded(figure)
+def _record(
+    comparison: Comparison, data: Data, sources: Mapping[str, Any], options: Mapping[str, Any]
+) -> dict[str, str]:
+    """What was run, in enough detail to run it again."""
+    counts = {"event": len(data.codes), "user": len(data.users), "item": len(data.items)}
+    size = ", ".join(counted(count, kind) for kind, count in counts.items())
+    if has_times(data):
+        times = data.codes["time"].drop_nulls().to_numpy()
+        size += f"; from {time_text(times.min())} to {time_text(times.max())}"
+    files = {**sources, "test": options.get("test")}
+    given = {name: value for name, value in options.items() if name != "test"}
+    return {
+        "Run": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC, by quadwalk {version('quadwalk')}",
+        **{role.capitalize(): _source(file) for role, file in files.items() if file is not None},
+        "Data": size,
+        "Read with": _flags(data.reading.get("options", {})),
+        "Methods": ", ".join(dict.fromkeys(config.method for config in comparison.scores)),
+        "Options": _flags(given),
+        "Repeats": (
+            "lists may hold what a user has had before (--repeats)"
+            if options.get("repeats")
+            else "lists leave out what a user has had before (no --repeats)"
+        ),
+    }
 
 
-def _groups(table: pl.DataFrame, metric: str, count: str, meaning: str) -> str:
-    figure, (panel,) = panels(1, 1, 5.5, 3.6)
-    named = table.with_columns(group=pl.format("{}\nn={}", "group", count))
-    draw_lines(panel, named, "group", metric)
-    panel.set(xlabel=meaning, ylabel=METRICS[metric].label, ylim=(0, None))
-    columns = max(60 // (max(map(len, table["method"])) + 8), 1)  # as many as fit the width
+def _source(source: Any) -> str:
+    if not isinstance(source, str | PathLike):
+        return "a table in memory"
+    scheme, is_url, _ = str(source).partition("://")
+    return f"a {scheme} database" if is_url else str(source)  # a URL may hold a password
+
+
+def _flags(options: Mapping[str, Any]) -> str:
+    """The options that were given, as name=value."""
+
+    def text(value: Any) -> str:
+        if isinstance(value, Mapping):
+            return "{" + ", ".join(f"{name}: {text(each)}" for name, each in value.items()) + "}"
+        return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+
+    unset: tuple[Any, ...] = (None, False, {}, [])
+    given = {
+        n: v for n, v in options.items() if not any(type(v) is type(u) and v == u for u in unset)
+    }
+    return "; ".join(f"{name}={text(value)}" for name, value in given.items()) or "the defaults"
+
+
+def _plot(table: pl.DataFrame, count: str, x_label: str, y_label: str) -> str:
+    """A line for each method across the groups of a breakdown, as a data URL."""
+    figure, (panel,) = panels(1, 1, 5, 3.4)
+    draw_lines(
+        panel, table.with_columns(group=pl.format("{}\nn={}", "group", count)), "group", "value"
+    )
+    panel.set(xlabel=x_label, ylabel=y_label, ylim=(0, None))
+    columns = max(_LEGEND_CHARS // (max(map(len, table["method"])) + _LEGEND_KEY_CHARS), 1)
     figure.legend(loc="outside upper center", ncols=columns, frameon=False)
-    return _embedded(figure)
-
-
-def _embedded(figure: Figure) -> str:
     figure.savefig(drawing := BytesIO(), format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + b64encode(drawing.getvalue()).decode()

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from quadwalk.evaluation.configs import BASELINE, MethodConfig, run
+from quadwalk.evaluation.configs import POPULAR, MethodConfig
+from quadwalk.evaluation.runner import run
 from quadwalk.evaluation.splits import Split
 
 PAPER_METHODS = ["cwqg", "bgpr", "in-bgpr", "tgpr"]
@@ -23,14 +24,16 @@ class Sweep(NamedTuple):
 FIGURES = {
     "figure6": Sweep(["cwqg", "tgpr"], "blend", [n / 10 for n in range(11)], "Blend (lambda)"),
     "figure7": Sweep(["cwqg"], "restarts", [10, 20, 50, *range(100, 1001, 100)], "Restarts"),
-    "figure8": Sweep(["quad", *PAPER_METHODS, BASELINE], "k", range(20, 101, 20), "List length"),
+    "figure8": Sweep(["quad", *PAPER_METHODS, POPULAR], "k", range(20, 101, 20), "List length"),
 }
 
 
 def paper_config(method: str, items: int, **options: Any) -> MethodConfig:
-    """A method as the experiment runs it: baselines exact, and any self-tuning at random."""
+    """A method as the experiment runs it: baselines exact, and `quad` aimed at any rating."""
     exact = {"neighbours": items} if method in PAPER_METHODS[1:] else {}
-    return MethodConfig.of(method, **{"k": LENGTH, "holdout": "random", **exact, **options})
+    return MethodConfig.of(
+        method, **{"k": LENGTH, "holdout": "random", "aim": "any", **exact, **options}
+    )
 
 
 def run_experiment(folds: list[Split]) -> dict[str, pl.DataFrame]:

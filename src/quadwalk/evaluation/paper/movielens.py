@@ -41,5 +41,6 @@ def read_folds(folder: Path) -> list[Split]:
     for name in _TESTS:
         test = read_pairs(folder / name).unique().with_columns(hidden=pl.lit(True))
         mask = pairs.join(test, on=PAIR, how="left", maintain_order="left")["hidden"]
-        folds.append(Split.from_mask(data, mask.is_not_null(), new_items=True))
+        split = Split.from_mask(data, mask.is_not_null(), new_items=True)
+        folds.append(replace(split, cold_start={}))
     return folds
