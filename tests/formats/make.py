@@ -15,6 +15,7 @@ import quadwalk.spark
 from quadwalk.generated import generate
 
 ratings, films = generate(users=500, items=60, events=5000)
+wider, more_films = generate(users=500, items=140, events=5000)  # enough items for factors
 # Up to eight items at a time, and half of them bought again a month later.
 first = ratings.drop("rating").with_columns(
     pl.col("time").min().over("user", pl.int_range(pl.len()).over("user") // 8)
@@ -27,7 +28,7 @@ ON_ONE_MACHINE = {
 ON_SPARK = {
     "spark-ratings": (ratings, films, {"holdout": "random", "repeats": True}),
     "spark-orders": (orders, None, {"repeats": True}),
-    "spark-pairs": (ratings.select("user", "item"), films, {}),
+    "spark-pairs": (wider.select("user", "item"), more_films, {}),
 }
 
 
