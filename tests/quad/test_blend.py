@@ -57,17 +57,14 @@ def test_packing_rounds_the_chosen_users_and_stops_at_the_ends(random):
     )
 
 
-def test_scores_are_a_softmax_over_the_candidates(random, blend):
-    signals, sizes = (
-        random.standard_normal((USERS, SIGNALS, PLACES), f32),
-        random_batch(random).sizes,
-    )
+def test_logits_follow_the_formula(random, blend):
+    signals = random.standard_normal((USERS, SIGNALS, PLACES), f32)
+    sizes = random_batch(random).sizes
     sizes[:2] = 0, 1
-    found = blend.scores(signals, sizes)
-    for chances, own, size in zip(found, logits(blend, signals), sizes, strict=True):
-        assert not chances[size:].any()
-        if size:
-            np.testing.assert_allclose(chances[:size], softmax(own[:size]), rtol=1e-4)
+    found = blend.logits(signals, sizes)
+    for ours, own, size in zip(found, logits(blend, signals), sizes, strict=True):
+        assert (ours[size:] == -np.inf).all()
+        np.testing.assert_allclose(ours[:size], own[:size], atol=1e-5)
 
 
 def test_attributions_sum_to_the_rise_and_spare_unchanged_signals(random, blend):
@@ -117,7 +114,7 @@ def test_training_learns_that_one_signal_conditions_another():
     start = Blend.fixed(QUANTUM * held_out.signals, np.ones(SIGNALS, f32))
     learned = train(start, batches)
     before, after = (
-        b.scores(QUANTUM * held_out.signals, held_out.sizes)[held_out.hits].sum()
+        softmax(b.logits(QUANTUM * held_out.signals, held_out.sizes), axis=1)[held_out.hits].sum()
         for b in (start, learned)
     )
     assert after > 0.5 * USERS > before

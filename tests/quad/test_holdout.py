@@ -12,6 +12,10 @@ TIME, ROW = pl.col("time"), pl.int_range(pl.len())
 PLACE = TIME.rank("ordinal").over("user")
 
 
+def table(events):
+    return pl.DataFrame({"user": events.user, "item": events.item, **events.details})
+
+
 @pytest.mark.parametrize(
     ("time", "expected"),
     [
@@ -48,7 +52,7 @@ def test_no_held_out_event_reaches_a_folds_graph(tables, holdout, repeats):
             assert len(after.item)
             assert not set(after.rating) & {*graph.events.rating, *before.rating}
             held += after.rating.tolist()
-            pairs = before.to_table().join(after.to_table(), on="user", suffix=" held")
+            pairs = table(before).join(table(after), on="user", suffix=" held")
             if holdout != "random":
                 assert (pairs["time"] <= pairs["time held"]).all()
             elif not repeats:

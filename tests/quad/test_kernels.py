@@ -161,6 +161,7 @@ def test_each_nomination_adds_its_best_new_items(random):
             sparse(start),
             sparse(table),
             sparse(excluded),
+            np.ones(ITEMS, f32),
             size,
             FULL_DEPTH,
             accumulator_for(ITEMS),
@@ -177,7 +178,14 @@ def test_a_nomination_reads_each_row_as_far_as_its_share_of_the_steps():
     rows[0, :35] = rows[1, 35:] = np.arange(35, 0, -1)
     start, pool = sparse(np.array([[3, 1]])), Pool.empty(1, CANDIDATES)
     nominate(
-        start, sparse(rows), Sparse.empty(1, ITEMS), CANDIDATES, -12.0, accumulator_for(ITEMS), pool
+        start,
+        sparse(rows),
+        Sparse.empty(1, ITEMS),
+        np.ones(ITEMS, f32),
+        CANDIDATES,
+        -12.0,
+        accumulator_for(ITEMS),
+        pool,
     )
     assert sorted(pool.items[pool.filled]) == [*range(16), *range(35, 41)]
 

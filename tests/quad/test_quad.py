@@ -184,8 +184,9 @@ def test_odd_data_gives_full_lists_that_are_explained(tables, case):
     assert "nan" not in model.info()["value"]
 
 
-def test_a_history_of_dislikes_leads_nowhere(model):
-    assert set(model.recommend_for({"7": 1})["source"]) == {"popular"}
+def test_a_history_of_dislikes_gets_popular_items(model):
+    popular = model.recommend_for(None, k=30)["item"]
+    assert model.recommend_for({"7": 1})["item"].is_in(popular.implode()).all()
     assert set(model.recommend_for({"7": 1, "8": 5})["source"]) == {"quad"}
     best = model.recommend_for({"7": 1}, k=1)
     parts = model.explain(None, best["item"][0], history={"7": 1})

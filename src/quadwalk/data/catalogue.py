@@ -28,6 +28,28 @@ class RatingScale(NamedTuple):
         return RatingScale(*map(float, (given.min(), given.max(), *moments)))
 
     @property
+    def _nominal_low(self) -> float:
+        """Data that happens to hold only fours and fives is still on a scale from 1."""
+        return min(self.low, 1.0)
+
+    @property
+    def dislike(self) -> float:
+        """The highest rating that is a dislike: in the lowest third, and well below the usual.
+
+        Where there are only two ratings, the lower is a dislike however common it is.
+        """
+        if not self.spread:
+            return -np.inf
+        two_valued = self.spread**2 > 0.999 * (self.high - self.mean) * (self.mean - self.low)
+        unusual = self.low if two_valued else self.mean - self.spread
+        return min((2 * self._nominal_low + self.high) / 3, unusual)
+
+    @property
+    def like(self) -> float:
+        """The lowest rating that is a like: the top 30% of the scale."""
+        return self.high - 0.3 * (self.high - self._nominal_low)
+
+    @property
     def shift(self) -> float:
         """What walks add to a rating to make it positive: 0 to 4 becomes 1 to 5."""
         return 0.0 if self.low > 0 else ((self.high - self.low) / 4 or 1.0) - self.low
@@ -87,6 +109,12 @@ class Catalogue:
     def mix(self, links: Sparse) -> Sparse:
         """Each row's category shares, largest first: an item splits one vote among its own."""
         return product(links.weighted(1), self.category_shares).shares()
+
+    def tastes(self, histories: Histories) -> Sparse:
+        """The histories without the items that their users disliked."""
+        if self.scale is None:
+            return histories.links
+        return histories.links.where(~(histories.rating <= self.scale.dislike))
 
     def excluded(self, histories: Histories) -> Sparse:
         """The items that each user must not be offered."""

@@ -15,7 +15,7 @@ QUANTUM = f32(1 / 1024)  # the resolution of signals packed as int16
 _MAX_QUANTA = f32(2**15 - 1)
 _ONE = f32(1).view(np.int32)
 _PER_BIT = f32(2**-23)  # log2 of a float32 grows by this much for each step of its bits
-_MIN_LOGIT = f32(-30)  # below the best one; keeps every score above 0
+_MIN_LOGIT = f32(-30)  # below the best one; the series is poor beyond it
 
 
 @kernel
@@ -43,43 +43,43 @@ def pack(squashed: np.ndarray, users: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _forward(signals: np.ndarray, layer: np.ndarray, hidden: np.ndarray, odds: np.ndarray) -> None:
-    """For one user: each candidate's odds relative to the best, and its pre-activations."""
+def _forward(signals: np.ndarray, layer: np.ndarray, hidden: np.ndarray, out: np.ndarray) -> None:
+    """For one user: each candidate's logit, and its pre-activations in `hidden`."""
     bias, output, floor = len(signals), len(signals) + 1, len(signals) + 2
     for unit in range(0, layer.shape[1], LANES):
         biases = load(layer, (bias, unit))
-        for position in range(len(odds)):
+        for position in range(len(out)):
             store(hidden, (position, unit), biases)
-    add_product(signals[:, : len(odds)].T, layer, hidden)
-    best = f32(-1e30)
-    for position in range(len(odds)):
+    add_product(signals[:, : len(out)].T, layer, hidden)
+    for position in range(len(out)):
         logit = splat(0)
         for unit in range(0, layer.shape[1], LANES):
             value = max(load(hidden, (position, unit)), load(layer, (floor, unit)))
             logit += load(layer, (output, unit)) * value
-        odds[position] = total(logit)
-        best = max(best, odds[position])
-    for position in range(len(odds)):
-        # exp(x) as the 64th power of a short series, which vectorises where `exp` does not.
-        x = max(odds[position] - best, _MIN_LOGIT) * f32(1 / 64)
-        x = f32(1) + x * (f32(1) + x * (f32(1 / 2) + x * (f32(1 / 6) + x * f32(1 / 24))))
-        for _ in range(6):
-            x *= x
-        odds[position] = x
+        out[position] = total(logit)
 
 
 @kernel
-def softmax_scores(
-    signals: np.ndarray, layer: np.ndarray, sizes: np.ndarray, out: np.ndarray
-) -> None:
-    """Write the softmax of the blend's logits over each user's candidates."""
+def logits(signals: np.ndarray, layer: np.ndarray, sizes: np.ndarray, out: np.ndarray) -> None:
+    """Write the logits of each user's candidates."""
     hidden = np.empty((signals.shape[2], layer.shape[1]), f32)
     for user in range(len(sizes)):
-        odds = out[user, : sizes[user]]
-        _forward(signals[user], layer, hidden, odds)
-        summed = vector_sum(odds)
-        for position in range(len(odds)):
-            odds[position] /= summed
+        _forward(signals[user], layer, hidden, out[user, : sizes[user]])
+
+
+@kernel
+def _to_odds(values: np.ndarray) -> None:
+    """Replace logits by odds relative to the best."""
+    best = f32(-1e30)
+    for value in values:
+        best = max(best, value)
+    for position in range(len(values)):
+        # exp(x) as the 64th power of a short series, which vectorises where `exp` does not.
+        x = max(values[position] - best, _MIN_LOGIT) * f32(1 / 64)
+        x = f32(1) + x * (f32(1) + x * (f32(1 / 2) + x * (f32(1 / 6) + x * f32(1 / 24))))
+        for _ in range(6):
+            x *= x
+        values[position] = x
 
 
 @kernel
@@ -127,6 +127,7 @@ def add_gradient(
             for position in range(positions):
                 signals[signal, position] = f32(packed[user, signal, position]) * QUANTUM
         _forward(signals, layer, hidden, odds[:size])
+        _to_odds(odds[:size])
         _errors(odds[:size], hits[user], errors[:size])
         for unit in range(0, layer.shape[1], LANES):
             outputs, floors = load(layer, (output, unit)), load(layer, (floor, unit))

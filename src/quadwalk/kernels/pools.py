@@ -28,12 +28,13 @@ def nominate(
     start: Sparse,
     table: Sparse,
     excluded: Sparse,
+    scale: np.ndarray,
     size: int,
     budget: float,
     accumulator: Accumulator,
     pool: Pool,
 ) -> None:
-    """Grow each row of the pool to `size` with the best new items of `start @ table`.
+    """Grow each row of the pool to `size` with the best new items of `start @ table * scale`.
 
     Only the start of each source's row is read: `budget` extra entries in all, shared by weight.
     """
@@ -51,9 +52,7 @@ def nominate(
         )
         for position in range(held):
             sums[items[user, position]] = 0
-        kept = pop_top_k(
-            accumulator, reached, accumulator.ones[: table.width], left_out, size - held
-        )
+        kept = pop_top_k(accumulator, reached, scale, left_out, size - held)
         for position in range(kept):
             items[user, held + position] = columns[position]
         sizes[user] = held + kept

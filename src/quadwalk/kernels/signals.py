@@ -219,6 +219,13 @@ def match_entries(
     _match_entries(links, starts, pool, scratch("slots", links.width, np.uint32), out, first)
 
 
+def in_rows(pool: Pool, rows: Sparse) -> np.ndarray:
+    """(n_users, n_candidates) bool: whether the candidate is in its user's row."""
+    found = np.zeros((rows.height, 1, pool.items.shape[1]), np.float32)
+    match_entries(rows, np.ones((len(rows.indices), 1), np.float32), pool, found, 0)
+    return found[:, 0] > 0
+
+
 @kernel
 def _match_entries(
     links: Sparse, starts: np.ndarray, pool: Pool, slots: np.ndarray, out: np.ndarray, first: int

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -82,6 +83,10 @@ class Criteria(NamedTuple):
     excluded: Sparse  # (n_users, n_items): items kept out of that user's list alone
     weights: np.ndarray | None = None  # (n_items,) float32, above 0: they multiply the scores
     viewing: tuple[int, ...] = ()  # the items on the current page
+    repeats: bool | None = None  # whether the user's own items compete; None: as at the fit
+
+    def for_rows(self, rows: np.ndarray) -> "Criteria":
+        return self._replace(excluded=self.excluded.take(rows))
 
     def top_k(self, start: Sparse, table: Sparse, k: int) -> Sparse:
         """The best `k` eligible items in each row of `start @ table`."""
@@ -140,12 +145,22 @@ class Recommender(ABC, Generic[S]):
         """A rating for each entry of `asked`, whose rows are the histories'. Needs rated data."""
 
     @abstractmethod
-    def explain(self, history: Histories, items: np.ndarray) -> Parts:
-        """The scores of `items` for a single history; all zero for an item it does not reach."""
+    def explain(self, history: Histories, items: np.ndarray, criteria: Criteria) -> Parts:
+        """The unweighted scores of `items` for one history; all zero for an item not reached."""
 
     @abstractmethod
     def similar(self, items: np.ndarray, k: int, criteria: Criteria) -> Sparse:
         """One row of up to `k` eligible items like all of `items`, best first."""
+
+    @property
+    def popularity(self) -> np.ndarray:
+        """(n_items,) from 0 to 1: what orders the lists of users of whom nothing is known."""
+        return self.catalogue.popularity
+
+    @cached_property
+    def by_popularity(self) -> np.ndarray:
+        """Every item, in order of `popularity`."""
+        return np.argsort(-self.popularity, kind="stable").astype(np.uint32)
 
     def profile(self, histories: Histories) -> Sparse:
         """Each history's category shares, largest first."""

@@ -88,10 +88,10 @@ class Cwqg(Walk[CwqgSettings]):
         ranked = criteria.top_k(Sparse.identity(users), shifted, self.catalogue.size)
         return ranked.weighted(ranked.values - scale.shift)
 
-    def explain(self, history: Histories, items: np.ndarray) -> Parts:
+    def explain(self, history: Histories, items: np.ndarray, criteria: Criteria) -> Parts:
         scale = self.catalogue.scale
         if self.settings.order == "walk" or scale is None:
-            return super().explain(history, items)
+            return super().explain(history, items, criteria)
         (mean,), _ = self.centre(history)
         deviations = history.links.weighted(np.nan_to_num(history.rating - mean))
         pulls = contributions(deviations, self.route, items) / self.similarity_sums[items, None]

@@ -19,7 +19,7 @@ class Popular(Recommender[Settings]):
     def similar(self, items: np.ndarray, k: int, criteria: Criteria) -> Sparse:
         return Sparse.empty(1, self.catalogue.size)
 
-    def explain(self, history: Histories, items: np.ndarray) -> Parts:
+    def explain(self, history: Histories, items: np.ndarray, criteria: Criteria) -> Parts:
         return Parts(np.zeros((len(items), len(history.links.indices))))
 
     def predict(self, histories: Histories, asked: Sparse) -> np.ndarray:

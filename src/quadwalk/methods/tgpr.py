@@ -63,7 +63,7 @@ class Tgpr(Walk[TgprSettings]):
         # At a blend of 0 or 1 one side carries no mass, and must not count as reaching items.
         return criteria.top_k(start.where(start.values > 0), self.route, k)
 
-    def explain(self, history: Histories, items: np.ndarray) -> Parts:
-        sent, count = super().explain(history, items).by_item, len(history.links.indices)
+    def explain(self, history: Histories, items: np.ndarray, criteria: Criteria) -> Parts:
+        sent, count = super().explain(history, items, criteria).by_item, len(history.links.indices)
         categories = self.start(history).indices[count:] - self.catalogue.size
         return Parts(sent[:, :count], dict(zip(categories.tolist(), sent.T[count:], strict=True)))

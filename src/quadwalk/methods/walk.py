@@ -30,7 +30,7 @@ class Walk(Recommender[S]):
     def similar(self, items: np.ndarray, k: int, criteria: Criteria) -> Sparse:
         return criteria.top_k(single(items, self.catalogue.size), self.tables["neighbours"], k)
 
-    def explain(self, history: Histories, items: np.ndarray) -> Parts:
+    def explain(self, history: Histories, items: np.ndarray, criteria: Criteria) -> Parts:
         return Parts(contributions(self.start(history), self.route, items))
 
     def predict(self, histories: Histories, asked: Sparse) -> np.ndarray:

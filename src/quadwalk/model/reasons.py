@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from quadwalk.data.interactions import Histories
-from quadwalk.methods.base import Parts
+from quadwalk.methods.base import Criteria, Parts
 from quadwalk.model.lists import Lists, fallback_scores, is_personal
 from quadwalk.model.state import State
 
@@ -22,11 +22,15 @@ _SCHEMA = {
 _PARTS_AT_ONCE = 1 << 22
 
 
-def explanation(state: State, history: Histories, item: int, k: int) -> pl.DataFrame:
+def explanation(
+    state: State, history: Histories, item: int, k: int, criteria: Criteria | None = None
+) -> pl.DataFrame:
     """Rows whose contributions sum to the item's score, largest first."""
     method, asked = state.recommender, np.array([item], np.uint32)
     personal = is_personal(method, history)
-    rows = _parts(state, history, asked, k) if personal[0] else []
+    rows = (
+        _parts(state, history, asked, k, criteria or _plain(state, history)) if personal[0] else []
+    )
     if not any(contribution for _, _, _, contribution, _ in rows):
         score = fallback_scores(method.catalogue, asked, personal).item()
         detail = f"fallback: {method.catalogue.degree[item]:,} users have it"
@@ -36,8 +40,14 @@ def explanation(state: State, history: Histories, item: int, k: int) -> pl.DataF
     return table.drop("title") if state.titles is None else table
 
 
-def _parts(state: State, history: Histories, asked: np.ndarray, k: int) -> list[Row]:
-    parts = state.recommender.explain(history, asked)
+def _plain(state: State, history: Histories) -> Criteria:
+    return Criteria(state.everything, state.recommender.catalogue.excluded(history))
+
+
+def _parts(
+    state: State, history: Histories, asked: np.ndarray, k: int, criteria: Criteria
+) -> list[Row]:
+    parts = state.recommender.explain(history, asked, criteria)
     on_items, on_categories = state.recommender.remarks(history, asked.item(), k)
     own = history.links.indices
     ids, *titles = (column.to_list() for column in state.label(own))
@@ -61,17 +71,20 @@ def _what_they_did(history: Histories, place: int) -> str:
     return "had" if history.seen[place] else "looked at"
 
 
-def short_reasons(state: State, histories: Histories, lists: Lists) -> pl.Series:
+def short_reasons(
+    state: State, histories: Histories, lists: Lists, criteria: Criteria | None = None
+) -> pl.Series:
     """A few words for each entry of `lists`."""
     reasons = ["popular"] * len(lists.fallback)
     indptr, items = lists.entries.indptr, lists.entries.indices
     for row in range(histories.height):
         entries = indptr[row] + np.flatnonzero(~lists.fallback[indptr[row] : indptr[row + 1]])
         history = histories.row(row)
+        own = criteria.for_rows(np.array([row])) if criteria else _plain(state, history)
         step = _PARTS_AT_ONCE // (len(history.seen) + 1) + 1
         for start in range(0, len(entries), step):
             some = entries[start : start + step]
-            parts = state.recommender.explain(history, items[some])
+            parts = state.recommender.explain(history, items[some], own)
             words = _largest(state, history, parts, items[some].tolist())
             for entry, reason in zip(some.tolist(), words, strict=True):
                 reasons[entry] = reason

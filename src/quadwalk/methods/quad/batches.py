@@ -6,9 +6,8 @@ import numpy as np
 
 from quadwalk.data.interactions import Histories
 from quadwalk.kernels.network import pack
-from quadwalk.kernels.pools import Pool
 from quadwalk.kernels.sequences import newest_first
-from quadwalk.kernels.signals import match_entries
+from quadwalk.kernels.signals import in_rows
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import in_parallel
 from quadwalk.methods.quad.blend import Blend
@@ -67,7 +66,7 @@ def make_batches(
             histories = _cut_short(histories, pipeline.layout.traits.timed)
         query = pipeline.prepare(histories, excluded)
         pool = pipeline.candidates(query)
-        hits = _hits(pool, targets)
+        hits = in_rows(pool, targets)
         kept = np.flatnonzero(hits.any(axis=1))
         pool.sizes[~hits.any(axis=1)] = 0  # spares measuring them
         signals = blend.squash(pipeline.signals.measure(query, pool))
@@ -80,13 +79,6 @@ def make_batches(
     batches = list(track(in_parallel(batch, jobs), "Trying routes", len(jobs)))
     training = [each for each in batches if isinstance(each, TrainingBatch) and len(each.sizes)]
     return training, [each for each in batches if isinstance(each, ValidationBatch)]
-
-
-def _hits(pool: Pool, targets: Sparse) -> np.ndarray:
-    """(n_users, n_candidates) bool. Ten times as quick as `Sparse.contains`."""
-    found = np.zeros((targets.height, 1, pool.items.shape[1]), np.float32)
-    match_entries(targets, np.ones((len(targets.indices), 1), np.float32), pool, found, 0)
-    return found[:, 0] > 0
 
 
 def _cut_short(histories: Histories, timed: bool) -> Histories:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from quadwalk.kernels.lanes import LANES
-from quadwalk.kernels.network import softmax_scores, squash
+from quadwalk.kernels.network import logits, squash
 from quadwalk.methods.base import Shape, Tables
 
 BLEND_SHAPES = {
@@ -56,10 +56,10 @@ class Blend(NamedTuple):
         squash(signals, self.scales)
         return signals
 
-    def scores(self, squashed: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        """(n_users, n_candidates); each row sums to 1."""
-        out = np.zeros((len(squashed), squashed.shape[2]), np.float32)
-        softmax_scores(squashed, self.layer(), sizes, out)
+    def logits(self, squashed: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """(n_users, n_candidates); minus infinity past each user's candidates."""
+        out = np.full((len(squashed), squashed.shape[2]), -np.inf, np.float32)
+        logits(squashed, self.layer(), sizes, out)
         return out
 
     def layer(self) -> np.ndarray:

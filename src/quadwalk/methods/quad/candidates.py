@@ -3,14 +3,20 @@
 from collections.abc import Iterable
 from itertools import accumulate
 
+import numpy as np
 from pydantic import Field
 
 from quadwalk.kernels.lanes import LANES
 from quadwalk.kernels.pools import Pool, nominate
 from quadwalk.kernels.selection import accumulator_for
-from quadwalk.methods.base import Settings
-from quadwalk.methods.quad.routes import Route
+from quadwalk.kernels.sparse import Sparse
+from quadwalk.methods.base import Criteria, Settings
+from quadwalk.methods.quad.routes.base import Nomination, Route
 from quadwalk.methods.quad.starts import Query
+
+# Past the pool, every eligible item is scored if they are this few, and else the best so many.
+# Larger values make the far end of a list more exact, and slower.
+_ALL_ELIGIBLE, _FURTHER = 4096, 1024
 
 
 class PoolConstants(Settings):
@@ -22,12 +28,48 @@ class PoolConstants(Settings):
 
 
 def generate_candidates(routes: Iterable[Route], query: Query, size: int) -> Pool:
-    """Each nomination takes its share of the pool, and any room that those before it left."""
-    pool, accumulator = Pool.empty(query.links.height, size), accumulator_for(query.links.width)
-    nominations = [each for route in routes for each in route.nominate(query)]
+    """The pool, which depends on neither the length of the list nor any filter."""
+    pool, width = Pool.empty(query.links.height, size), query.links.width
+    _nominate(_nominations(routes, query), query, accumulator_for(width).ones[:width], size, pool)
+    pool.sizes[~query.usable] = 0
+    return pool
+
+
+def further_candidates(
+    routes: Iterable[Route], query: Query, criteria: Criteria, k: int, ranks: Sparse
+) -> Pool:
+    """A second pool, of eligible items only, for lists that the first cannot fill.
+
+    `ranks` is one row of every item, valued from 1.5 for the most popular down to 1.
+    """
+    users, size = query.links.height, further_size(criteria.mask, k)
+    pool = Pool.empty(users, size)
+    if np.count_nonzero(criteria.mask) <= size:
+        eligible = np.flatnonzero(criteria.mask)
+        pool.items[:, : len(eligible)], pool.sizes[:] = eligible, len(eligible)
+        return pool
+    scale = criteria.mask * (np.float32(1) if criteria.weights is None else criteria.weights)
+    _nominate(_nominations(routes, query), query, scale, size // 2, pool)
+    _nominate([Nomination.for_all(users, ranks, 1)], query, scale, size, pool)
+    return pool
+
+
+def further_size(mask: np.ndarray, k: int) -> int:
+    eligible = int(np.count_nonzero(mask))
+    size = eligible if eligible <= _ALL_ELIGIBLE else min(eligible, max(_FURTHER, 2 * k))
+    return max(size + -size % LANES, LANES)
+
+
+def _nominations(routes: Iterable[Route], query: Query) -> list[Nomination]:
+    return [each for route in routes for each in route.nominate(query)]
+
+
+def _nominate(
+    nominations: list[Nomination], query: Query, scale: np.ndarray, size: int, pool: Pool
+) -> None:
+    """Each nomination takes its share of `size`, and any room that those before it left."""
+    accumulator = accumulator_for(len(scale))
     shares = list(accumulate(each.weight for each in nominations))
     for (start, table, _, budget), share in zip(nominations, shares, strict=True):
         filled = round(size * share / shares[-1])
-        nominate(start, table, query.excluded, filled, float(budget), accumulator, pool)
-    pool.sizes[~query.usable] = 0
-    return pool
+        nominate(start, table, query.excluded, scale, filled, float(budget), accumulator, pool)

@@ -2,21 +2,14 @@
 
 import numpy as np
 
-from quadwalk.kernels.lists import contributions
 from quadwalk.kernels.product import product
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.quad.pipeline import Pipeline
 from quadwalk.methods.quad.routes import ThroughCategories
-from quadwalk.methods.quad.starts import Query
 from quadwalk.methods.walk import inverse_power
 
 _CATEGORY_WEIGHT = 0.5
 LARGEST = 2.0  # no fallback score reaches this
-
-
-def fallback_start(query: Query) -> Sparse:
-    start = query.start("lately")
-    return start.scaled(inverse_power(start.row_sums()))
 
 
 def _normalised(pipeline: Pipeline, start: Sparse) -> Sparse:
@@ -44,17 +37,3 @@ def fallback_top_k(
         plus = _profile(start, route), route.members_within(mask)
     table = pipeline.tables["users/neighbours"]
     return product(_normalised(pipeline, start), table, k, plus=plus, mask=mask, excluded=excluded)
-
-
-def fallback_parts(
-    pipeline: Pipeline, start: Sparse, items: np.ndarray
-) -> tuple[np.ndarray, dict[int, np.ndarray]]:
-    """The fallback score of `items` to one history: items by its links, and by category."""
-    by_link = contributions(
-        _normalised(pipeline, start), pipeline.tables["users/neighbours"], items
-    )
-    if not (route := _categories(pipeline)):
-        return by_link, {}
-    profile = _profile(start, route)
-    sent = contributions(profile, route.members, items)
-    return by_link, dict(zip(profile.indices.tolist(), sent.T, strict=True))

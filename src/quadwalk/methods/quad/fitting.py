@@ -36,9 +36,12 @@ class Fitted(NamedTuple):
 
 
 def fit_quad(
-    graph: Graph, holdout: str, without: str, context_of: Callable[[Graph, Traits], FitContext]
+    graph: Graph,
+    traits: Traits,
+    holdout: str,
+    without: str,
+    context_of: Callable[[Graph, Traits], FitContext],
 ) -> Fitted:
-    traits = Traits.of(graph)
     if holdout in {"last", "date"} and not traits.timed:
         raise QuadwalkError(f"holdout={holdout} needs times that order the users' events")
     holdout = choose_holdout(graph, traits) if holdout == "auto" else holdout
@@ -48,26 +51,26 @@ def fit_quad(
     training: list[TrainingBatch] = []
     validation: list[ValidationBatch] = []
 
-    def build(context: FitContext) -> Pipeline:
+    def build(context: FitContext, final: bool, base: Pipeline | None = None) -> Pipeline:
         if not names:
             suited = (name for name, route in ROUTES.items() if route.suits(context, holdout))
             names.extend(name for name in suited if name != without)
-        return Pipeline.build(context, names)
+        return Pipeline.build(context, [n for n in names if final or ROUTES[n].learned], base)
 
     trial, fixed = None, None
     while pending:
         splits = pending[0].splits
-        trial = build(context_of(pending.pop(0).graph, traits))  # frees the fold's events early
+        trial = build(context_of(pending.pop(0).graph, traits), False)  # frees its events early
         fixed = fixed or _fixed_blend(trial, graph)
         for split in splits:
             more_training, more_validation = make_batches(trial, fixed, split)
             training, validation = training + more_training, validation + more_validation
-    reused = replace(trial, catalogue=graph.catalogue) if trial and reuse else None
+    reused = trial if trial and reuse else None
     warm_start = _dense(trial.tables) if trial else {}
     del trial  # its sparse tables are as large as the final ones
 
     def build_final() -> Pipeline:
-        return reused or build(replace(context_of(graph, traits), warm_start=warm_start))
+        return build(replace(context_of(graph, traits), warm_start=warm_start), True, reused)
 
     enough = sum(len(batch.sizes) for batch in training) >= _MIN_TRAINING_USERS
     if fixed and enough:
@@ -80,7 +83,7 @@ def fit_quad(
         blend = _fixed_blend(final, graph)
     scores = validation_scores(blend, validation)
     facts = {
-        "histories": traits._asdict(),
+        "histories": {name: getattr(traits, name) for name in ("timed", "graded", "baskets")},
         "routes": route_shares(final.signals, blend, validation),
         "hold-out": {"kind": holdout, "weights": "learned" if enough else "fixed", **scores},
     }

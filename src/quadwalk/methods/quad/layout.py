@@ -21,6 +21,7 @@ class Layout(BaseModel):
     pool: PoolConstants = Field(default_factory=PoolConstants)
     routes: dict[str, dict[str, Any]]  # each one's constants, in the order of nomination
     signals: list[str] = []  # the blend's inputs, each as "route/signal"
+    personal: bool = True  # whether histories told more than popularity did
 
     @classmethod
     def of(cls, traits: Traits, routes: list[str]) -> Self:
@@ -36,7 +37,8 @@ class Layout(BaseModel):
         return layout
 
     def to_json(self) -> dict[str, Any]:
-        return self.model_dump(mode="json") | {"traits": self.traits._asdict()}
+        traits = self.traits._asdict() | {"odd_times": self.traits.odd_times._asdict()}
+        return self.model_dump(mode="json") | {"traits": traits}
 
     @property
     def shapes(self) -> dict[str, Shape]:

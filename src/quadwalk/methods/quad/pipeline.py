@@ -24,14 +24,14 @@ class Pipeline:
     tables: Tables  # each as "route/table"
 
     @staticmethod
-    def build(context: FitContext, names: list[str]) -> "Pipeline":
-        tables: Tables = {}
-        warm_start = context.warm_start
-        for name in track(names, "Building routes", len(names)):
+    def build(context: FitContext, names: list[str], base: "Pipeline | None" = None) -> "Pipeline":
+        """The routes `names`, of which those in `base` are kept as they are."""
+        tables, warm_start = dict(base.tables if base else {}), context.warm_start
+        missing = [name for name in names if not (base and name in base.layout.routes)]
+        for name in track(missing, "Building routes", len(missing)):
             route = ROUTES[name]
-            needed = {table: tables[table] for table in route.needs if table in tables}
             context.warm_start = _tables_of(name, warm_start)
-            build = partial(route.build, needed=needed)
+            build = partial(route.build, needed=_needed_by(name, tables))
             built = context.by_item(build) if route.by_item else build(context)
             tables |= {f"{name}/{key}": table for key, table in built.items()}
         return Pipeline(context.catalogue, Layout.of(context.traits, names), tables)
@@ -43,6 +43,7 @@ class Pipeline:
                 self.catalogue,
                 self.layout.traits,
                 _tables_of(name, self.tables),
+                _needed_by(name, self.tables),
                 ROUTES[name].constants_type.parse(constants),
             )
             for name, constants in self.layout.routes.items()
@@ -52,13 +53,20 @@ class Pipeline:
     def signals(self) -> SignalExtractor:
         return SignalExtractor(self.routes)
 
-    def prepare(self, histories: Histories, excluded: Sparse) -> Query:
-        return prepare(histories, excluded, self.catalogue, self.layout.traits, self.layout.starts)
+    def prepare(
+        self, histories: Histories, excluded: Sparse, viewing: tuple[int, ...] = ()
+    ) -> Query:
+        layout = self.layout
+        return prepare(histories, excluded, viewing, self.catalogue, layout.traits, layout.starts)
 
     def candidates(self, query: Query) -> Pool:
         pool = self.layout.pool
         size = pool.basket_size if self.layout.traits.baskets else pool.size
         return generate_candidates(self.routes.values(), query, size)
+
+
+def _needed_by(route: str, tables: Tables) -> Tables:
+    return {name: tables[name] for name in ROUTES[route].needs if name in tables}
 
 
 def _tables_of(route: str, tables: Tables) -> Tables:

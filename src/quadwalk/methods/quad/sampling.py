@@ -12,7 +12,15 @@ def hash_fraction(keys: np.ndarray) -> np.ndarray:
     return (mixed * np.uint64(0xD6E8FEB86659FD93) >> np.uint64(11)) / 2.0**53
 
 
-def latest_dates(times: np.ndarray, shares: list[float]) -> list[float]:
-    """For each share, the time from which on that share of the events falls."""
+def known_times(times: np.ndarray) -> np.ndarray:
+    """The times that are not missing, or on large data a sample of them."""
     sample = times[:: 1 + len(times) // _QUANTILE_SAMPLE]
-    return np.quantile(sample, 1 - np.array(shares), method="lower").tolist()
+    return sample[np.isfinite(sample)]
+
+
+def latest_dates(times: np.ndarray, shares: list[float]) -> list[float]:
+    """For each share, the time from which on that share of the dated events falls."""
+    known = known_times(times)
+    if not len(known):
+        return [np.inf] * len(shares)
+    return np.quantile(known, 1 - np.array(shares), method="lower").tolist()

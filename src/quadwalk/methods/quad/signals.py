@@ -47,3 +47,8 @@ class SignalExtractor:
         for name, route in self.routes.items():
             route.measure(query, pool, signals, self.rows[name].start)
         return signals
+
+    def adjustments(self, query: Query, pool: Pool) -> dict[str, np.ndarray]:
+        """By route, what is added to the logits: (n_users, n_candidates)."""
+        found = {name: route.adjust(query, pool) for name, route in self.routes.items()}
+        return {name: values for name, values in found.items() if values is not None}

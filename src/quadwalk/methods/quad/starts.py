@@ -58,7 +58,8 @@ class Query:
 
     histories: Histories
     excluded: Sparse  # (n_users, n_items)
-    links: Sparse  # the histories, truncated
+    viewing: tuple[int, ...]  # the items on the current page
+    links: Sparse  # the histories, truncated and without dislikes
     entries: np.ndarray  # (n_entries,): where each entry of `links` is in `histories`
     names: list[str]  # of the starts
     starts: np.ndarray  # (n_entries, n_starts), each divided by the root of the user's total
@@ -73,8 +74,13 @@ class Query:
 
     @property
     def usable(self) -> np.ndarray:
-        """(n_users,) bool: whether the user has anything to walk from."""
-        return self.summary[:, 0] > 0
+        """(n_users,) bool: whether anything is known that could shape the user's list."""
+        return (self.summary[:, 0] > 0) | self.blank
+
+    @property
+    def blank(self) -> np.ndarray:
+        """(n_users,) bool: whether the history held only dislikes, so that no start is left."""
+        return (self.links.lengths == 0) & (self.histories.links.lengths > 0)
 
     def start(self, *preferred: str) -> Sparse:
         """The first of these starts that the data offers, or else the even one."""
@@ -84,18 +90,18 @@ class Query:
 def prepare(
     histories: Histories,
     excluded: Sparse,
+    viewing: tuple[int, ...],
     catalogue: Catalogue,
     traits: Traits,
     constants: StartConstants,
 ) -> Query:
-    links, entries, steps = truncate(histories, traits.timed, constants.max_history)
+    histories = traits.odd_times.cleared(histories)
+    links, entries, steps = truncate(histories, traits.timed, traits.dislike, constants.max_history)
     scale, ratings, dislike = catalogue.scale, histories.rating[entries], 0.0
     if scale and scale.spread:
         limit = constants.max_deviation
         ratings = np.minimum(np.maximum((ratings - scale.mean) / scale.spread, -limit), limit)
-        # In the lowest third of the scale, and well below what people usually give.
-        third = (2 * scale.low + scale.high) / 3
-        dislike = float(min(max((third - scale.mean) / scale.spread, -limit), -1))
+        dislike = max((scale.dislike - scale.mean) / scale.spread, -limit) + 1e-6
     else:
         ratings[:] = np.nan
     weights = np.empty((len(entries), len(_ALL)), np.float32)
@@ -106,4 +112,4 @@ def prepare(
     )
     names = start_names(traits)
     starts = weights.take([_ALL.index(name) for name in names], axis=1)
-    return Query(histories, excluded, links, entries, names, starts, summary)
+    return Query(histories, excluded, viewing, links, entries, names, starts, summary)

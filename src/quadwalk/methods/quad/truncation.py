@@ -18,20 +18,24 @@ class Truncated(NamedTuple):
     steps: np.ndarray  # (n_entries,): how many distinct times are later, so a basket shares one
 
 
-def truncate(histories: Histories, timed: bool, length: int = MAX_HISTORY) -> Truncated:
-    """Each history's newest items, or without times a sample of them."""
-    links = histories.links
-    too_long = len(links.indices) > length and links.lengths.max() > length
+def truncate(
+    histories: Histories, timed: bool, dislike: float | None = None, length: int = MAX_HISTORY
+) -> Truncated:
+    """Each history's newest items, or without times a sample, less those rated up to `dislike`."""
+    links, times, entries = histories.links, histories.time, np.arange(len(histories.time))
+    if dislike is not None and (disliked := histories.rating <= dislike).any():
+        links, times, entries = links.where(~disliked), times[~disliked], entries[~disliked]
+    too_long = len(entries) > length and links.lengths.max() > length
     if timed:
-        order, steps = newest_first(links.indptr, histories.time)
+        order, steps = newest_first(links.indptr, times)
     else:
-        order, steps = np.arange(len(links.indices)), np.zeros(len(links.indices), np.int64)
+        order, steps = np.arange(len(entries)), np.zeros(len(entries), np.int64)
         if too_long:
             lengths = links.lengths.repeat(links.lengths)
             fractions = hash_fraction(links.indices + (lengths << 32)) * (lengths > length)
             order = newest_first(links.indptr, fractions)[0]
     links = Sparse(links.indptr, links.indices[order], links.values[order], links.width)
     if not too_long:
-        return Truncated(links, order, steps)
+        return Truncated(links, entries[order], steps)
     kept = links.places < length
-    return Truncated(links.where(kept), order[kept], steps[kept])
+    return Truncated(links.where(kept), entries[order[kept]], steps[kept])

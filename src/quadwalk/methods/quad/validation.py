@@ -42,7 +42,7 @@ def validation_scores(blend: Blend, batches: list[ValidationBatch]) -> dict[str,
         return {}
     ours = 0.0
     for signals, sizes, hits, targets, _ in batches:
-        best = np.argsort(-blend.scores(signals, sizes), axis=1)[:, :_K]
+        best = np.argsort(-blend.logits(signals, sizes), axis=1)[:, :_K]
         ours += _ndcg(np.take_along_axis(hits, best, axis=1), targets).sum()
     return {
         "lists scored": users,
@@ -55,7 +55,7 @@ def route_shares(
     extractor: SignalExtractor, blend: Blend, batches: list[ValidationBatch]
 ) -> dict[str, float]:
     """Each route's share of what sets a user's candidates apart."""
-    rows = extractor.rows
+    rows = {name: own for name, own in extractor.rows.items() if own.stop > own.start}
     weights = np.array([extractor.priors[own].sum() for own in rows.values()], float)
     pools = [
         signals[:, :size]

@@ -1,6 +1,5 @@
 """A route is one way from a history to an item. It nominates candidates and measures them."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
@@ -34,6 +33,12 @@ class Nomination(NamedTuple):
         """The best items in each user's own row, where an item may come many times."""
         return Nomination(Sparse.identity(rows.height), rows, weight)
 
+    @staticmethod
+    def for_all(users: int, row: Sparse, weight: float, budget: float = FULL_DEPTH) -> "Nomination":
+        """The best items of one row, for every user."""
+        everyone = Sparse.ones(np.arange(users + 1), np.zeros(users, np.uint32), 1)
+        return Nomination(everyone, row, weight, budget)
+
 
 class TableConstants(Settings):
     """For a route that nominates from a table of neighbours."""
@@ -42,21 +47,23 @@ class TableConstants(Settings):
 
 
 @dataclass(frozen=True)
-class Route(ABC):
+class Route:
     name: ClassVar[str]
     shapes: ClassVar[dict[str, Shape]] = {}  # of the tables that `build` returns
-    needs: ClassVar[tuple[str, ...]] = ()  # earlier routes' tables for `build`, as "route/table"
+    needs: ClassVar[tuple[str, ...]] = ()  # earlier routes' tables, as "route/table"
     constants_type: ClassVar[type[Settings]] = Settings  # what scoring uses; stored with the model
     priors: ClassVar[dict[str, float]] = {}  # weights of signals, for data too small to learn from
     # A dense route scores nearly every item, so explanations credit only its margin over a
     # typical candidate.
     dense: ClassVar[bool] = False
     essential: ClassVar[bool] = False  # whether `without` may not leave it out
+    learned: ClassVar[bool] = True  # if not, it has no signals and is built only after training
     by_item: ClassVar[bool] = False  # whether `FitContext.by_item` may build it
 
     catalogue: Catalogue
     traits: Traits
     tables: Tables  # its own
+    needed: Tables  # those of `needs` whose routes are in the model
     constants: Any  # a `constants_type`
 
     @classmethod
@@ -66,13 +73,13 @@ class Route(ABC):
 
     @classmethod
     def build(cls, context: FitContext, needed: Tables) -> Tables:
-        """This route's tables. `needed` holds those of `needs` whose routes are in the model."""
+        """This route's tables."""
         return {}
 
     @property
-    @abstractmethod
     def signals(self) -> list[str]:
         """The names of what `measure` writes, in its order."""
+        return []
 
     @property
     def starts(self) -> list[str]:
@@ -81,13 +88,20 @@ class Route(ABC):
     def nominate(self, query: Query) -> Iterable[Nomination]:
         return ()
 
-    @abstractmethod
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
         """Write the signals to `out[user, first:, candidate]`."""
+        return
+
+    def adjust(self, query: Query, pool: Pool) -> np.ndarray | None:
+        """(n_users, n_candidates) to add to the blend's logits: what a hold-out cannot teach."""
+        return None
 
     def explain(self, query: Query, items: np.ndarray, credit: np.ndarray, parts: Parts) -> None:
-        """Add `credit` (n_signals, n_items) to `parts`, under whatever earned it."""
-        parts.other[self.name] = credit.sum(axis=0)
+        """Add `credit` to `parts`, under whatever earned it.
+
+        It has a column for each item, and a row for each signal, then one for any adjustment.
+        """
+        add(parts.other, self.name, credit.sum(axis=0))
 
     def check(self) -> None:
         """Raise ValueError if loaded tables point outside one another."""

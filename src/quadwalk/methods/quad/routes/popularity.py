@@ -109,11 +109,10 @@ class Popularity(Route):
         return np.column_stack([self.tables[name] for name in self.signals])
 
     def nominate(self, query: Query) -> Iterable[Nomination]:
-        users, constants = query.links.height, self.constants
-        anyone = Sparse.ones(np.arange(users + 1), np.zeros(users, np.uint32), 1)
+        constants = self.constants
         share = constants.timed_share if self.traits.timed else constants.share
         share = constants.basket_share if self.traits.baskets else share
-        yield Nomination(anyone, self.tables["top"], share, budget=0)
+        yield Nomination.for_all(query.links.height, self.tables["top"], share, budget=0)
 
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
         look_up(self._by_item, pool, out, first)

@@ -102,10 +102,13 @@ class ThroughTime(Route):
             along_table(
                 query.links, query.starts, self.tables[name], pool, out, first + number * each
             )
-        sources = pool.items[:, :count].flatten()
-        mass = out[:, first + query.names.index("recent"), :count].flatten()
-        hop = Sparse(np.arange(0, len(sources) + 1, count), sources, mass, around.width)
-        along_table(hop, mass.reshape(-1, 1), around, pool, out, first + 2 * each)
+        if self.name not in query.cache:  # a further pool hops from the first one's candidates
+            sources = pool.items[:, :count].flatten()
+            mass = out[:, first + query.names.index("recent"), :count].flatten()
+            indptr = np.arange(0, len(sources) + 1, count)
+            query.cache[self.name] = Sparse(indptr, sources, mass, around.width)
+        hop = query.cache[self.name]
+        along_table(hop, hop.values.reshape(-1, 1), around, pool, out, first + 2 * each)
 
     def explain(self, query: Query, items: np.ndarray, credit: np.ndarray, parts: Parts) -> None:
         each = len(query.names) + 2

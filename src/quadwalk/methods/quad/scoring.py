@@ -1,0 +1,133 @@
+"""Scoring: the blend's logits and the routes' adjustments, as a softmax over the pool."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from quadwalk.data.interactions import Histories
+from quadwalk.kernels.pools import Pool, top_k_of_pool
+from quadwalk.kernels.product import build_rows, product
+from quadwalk.kernels.selection import Accumulator
+from quadwalk.kernels.signals import in_rows
+from quadwalk.kernels.sparse import Sparse, offsets
+from quadwalk.kernels.threads import spans
+from quadwalk.methods.base import Criteria, single
+from quadwalk.methods.quad.blend import Blend
+from quadwalk.methods.quad.candidates import further_candidates, further_size
+from quadwalk.methods.quad.pipeline import Pipeline
+from quadwalk.methods.quad.starts import Query
+
+_BLOCK_USERS, _BLOCK_CANDIDATES = 256, 1 << 15  # in the two pools: they bound the signals' memory
+_LOG_RANGE = 40  # log scores are clipped to this, so that none is 0 or infinite
+_MIN_POPULARITY = 1e-9  # added before a logarithm
+
+
+class Scored(NamedTuple):
+    """A pool's candidates. Arrays are (n_users, n_candidates) unless they say otherwise."""
+
+    pool: Pool
+    signals: np.ndarray  # (n_users, n_signals, n_candidates), squashed
+    adjustments: dict[str, np.ndarray]
+    normalisers: np.ndarray  # (n_users, 1): the log of the softmax's sum over the first pool
+    scores: np.ndarray
+
+    @property
+    def floors(self) -> np.ndarray:
+        """(n_users, 1): the lowest score."""
+        return self.scores.min(axis=1, where=self.pool.filled, initial=1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class Scorer:
+    pipeline: Pipeline
+    blend: Blend
+    popularity: np.ndarray  # (n_items,)
+
+    @cached_property
+    def _ranks(self) -> Sparse:
+        order = np.argsort(-self.popularity, kind="stable")
+        return single(order, len(order)).weighted(np.linspace(1.5, 1, len(order)))
+
+    def first(self, histories: Histories, criteria: Criteria) -> tuple[Query, Scored]:
+        query = self.pipeline.prepare(histories, criteria.excluded, criteria.viewing)
+        return query, self._score(query, self.pipeline.candidates(query))
+
+    def further(self, query: Query, first: Scored, pool: Pool) -> Scored:
+        """Items outside the first pool. They keep the blend's order, but score below all in it.
+
+        So no filter and no length of list can change an item's score.
+        """
+        scored, floors = self._score(query, pool, first.normalisers), first.floors
+        below = np.nextafter(floors, 0) * (scored.scores / (scored.scores + floors))
+        return scored._replace(scores=below)
+
+    def _score(self, query: Query, pool: Pool, normalisers: np.ndarray | None = None) -> Scored:
+        signals = self.blend.squash(self.pipeline.signals.measure(query, pool))
+        logits = self.blend.logits(signals, pool.sizes)
+        if (blank := query.blank).any():  # the blend has never seen such a history
+            by_popularity = np.log(self.popularity[pool.items[blank]] + _MIN_POPULARITY)
+            logits[blank] = np.where(pool.filled[blank], by_popularity, -np.inf)
+        adjustments = self.pipeline.signals.adjustments(query, pool)
+        for values in adjustments.values():
+            logits += values
+        if normalisers is None:
+            best = logits.max(axis=1, keepdims=True, initial=-1e30)
+            normalisers = best + np.log(np.exp(logits - best).sum(axis=1, keepdims=True) + 1e-30)
+        scores = np.exp(np.minimum(np.maximum(logits - normalisers, -_LOG_RANGE), _LOG_RANGE))
+        return Scored(pool, signals, adjustments, normalisers, scores)
+
+    def rank(self, histories: Histories, k: int, criteria: Criteria) -> Sparse:
+        if histories.height > _BLOCK_USERS:
+            return self._in_blocks(histories, k, criteria, _BLOCK_USERS)
+        query, first = self.first(histories, criteria)
+        best = _top_k(first, k, criteria)
+        short = _could_improve(best, first, k, criteria) & query.usable
+        if not short.any():
+            return best
+        rows = max(_BLOCK_CANDIDATES // further_size(criteria.mask, k), 1)
+        if histories.height > rows:
+            users = np.flatnonzero(short)
+            subset = histories.events.take(users).histories(histories.links.width)
+            again = self._in_blocks(subset, k, criteria.for_rows(users), rows)
+            order = np.where(short, best.height + short.cumsum() - 1, np.arange(best.height))
+            return Sparse.stack([best, again]).take(order)
+        pool = further_candidates(self.pipeline.routes.values(), query, criteria, k, self._ranks)
+        pool.sizes[~short] = 0
+        further = self.further(query, first, pool)
+        repeated = in_rows(pool, _rows_of(first.pool, best.width).plus(criteria.excluded))
+        rest = _top_k(further._replace(scores=further.scores * ~repeated), k, criteria)
+        return product(Sparse.identity(best.height), best.plus(rest), k)
+
+    def _in_blocks(self, histories: Histories, k: int, criteria: Criteria, rows: int) -> Sparse:
+        return Sparse.stack(
+            self.rank(histories.between(*span), k, criteria.for_rows(np.arange(*span)))
+            for span in spans(histories.height, rows)
+        )
+
+
+def _top_k(scored: Scored, k: int, criteria: Criteria) -> Sparse:
+    pool, scores, mask = scored.pool, scored.scores, criteria.mask
+    if criteria.weights is not None:
+        scores = scores * criteria.weights[pool.items]
+
+    def fill(first: int, accumulator: Accumulator, block: Sparse) -> None:
+        rows = slice(first, first + block.height)
+        part = Pool(pool.items[rows], pool.sizes[rows])
+        top_k_of_pool(part, scores[rows], mask, k, accumulator, block)
+
+    return build_rows(fill, len(scores), len(mask), min(k, scores.shape[1]), 0)
+
+
+def _could_improve(best: Sparse, first: Scored, k: int, criteria: Criteria) -> np.ndarray:
+    """(n_users,) bool: whether an item outside the pool could enter the list."""
+    short = best.lengths < k
+    if criteria.weights is not None and not short.all():
+        ceiling = first.floors[:, 0] * criteria.weights.max()
+        short |= best.values[best.indptr[1:] - 1] < ceiling
+    return short
+
+
+def _rows_of(pool: Pool, width: int) -> Sparse:
+    return Sparse.ones(offsets(pool.sizes), pool.items[pool.filled], width)
