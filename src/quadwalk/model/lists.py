@@ -19,20 +19,19 @@ class Lists(NamedTuple):
 
 
 def make_lists(
-    method: Recommender[Any], histories: Histories, k: int, mask: np.ndarray, calibration: float
+    method: Recommender[Any], histories: Histories, k: int, criteria: Criteria, calibration: float
 ) -> Lists:
     catalogue = method.catalogue
-    excluded = catalogue.excluded(histories)
     calibrating = calibration > 0 and catalogue.categories.width > 0
     depth = min(k + _CALIBRATION_SPARES, catalogue.size) if calibrating else k
-    ranked = method.rank(histories, depth, Criteria(mask, excluded))
+    ranked = method.rank(histories, depth, criteria)
     if len(ranked.indices) == depth * ranked.height:
         lists = Lists(ranked, np.zeros(len(ranked.indices), np.bool_))
     else:
-        lists = topped_up(catalogue, ranked, depth, mask, excluded, is_personal(method, histories))
+        lists = topped_up(method, ranked, depth, criteria, is_personal(method, histories))
     if not calibrating:
         return lists
-    mixes = catalogue.mix(histories.links)
+    mixes = catalogue.mix(catalogue.tastes(histories))
     chosen = calibrate(lists.entries, mixes, catalogue.category_shares, k, calibration)
     return Lists(lists.entries.where(chosen), lists.fallback[chosen])
 
@@ -41,22 +40,19 @@ def is_personal(method: Recommender[Any], histories: Histories) -> np.ndarray:
     return (histories.links.lengths > 0) & method.personal
 
 
-def fallback_scores(catalogue: Catalogue, items: np.ndarray, personal: np.ndarray) -> np.ndarray:
-    """The share of users who have the item, less 1 in a personal list so that it sorts last."""
-    return catalogue.popularity[items] - personal
+def fallback_scores(
+    method: Recommender[Any] | Catalogue, items: np.ndarray, personal: np.ndarray
+) -> np.ndarray:
+    """The items' popularity, less 1 in a personal list so that they sort last."""
+    return method.popularity[items] - personal
 
 
 def topped_up(
-    catalogue: Catalogue,
-    ranked: Sparse,
-    k: int,
-    mask: np.ndarray,
-    excluded: Sparse,
-    personal: np.ndarray,
+    method: Recommender[Any], ranked: Sparse, k: int, criteria: Criteria, personal: np.ndarray
 ) -> Lists:
     """Fill rows shorter than `k` with the most popular eligible items."""
-    order = catalogue.by_popularity
-    extra = top_up(ranked, order if mask.all() else order[mask[order]], excluded, k)
-    scores = fallback_scores(catalogue, extra.indices, personal.repeat(extra.lengths))
+    order, mask = method.by_popularity, criteria.mask
+    extra = top_up(ranked, order if mask.all() else order[mask[order]], criteria.excluded, k)
+    scores = fallback_scores(method, extra.indices, personal.repeat(extra.lengths))
     entries = ranked.plus(extra.weighted(scores))
     return Lists(entries, entries.places >= ranked.lengths.repeat(entries.lengths))

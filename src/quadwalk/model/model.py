@@ -148,14 +148,17 @@ class Model:
         return self.recommend_for(history, max(len(ids), 1), user=user, only=ids)
 
     def similar(self, item: Any, k: int = 10, **filters: Unpack[Filters]) -> pl.DataFrame:
-        """Items like `item`: rank, item, score, source, title."""
+        """Alternatives to one item or several: rank, item, score, source, title."""
         state, method = self._state, self._state.recommender
-        number, request = state.items.require(item), Request.of(state, k, filters, Filters)
+        numbers = np.unique([state.items.require(each) for each in listed(state, item)])
+        if not len(numbers):
+            raise QuadwalkError("similar needs at least one item")
+        request = Request.of(state, k, filters, Filters)
         k, mask = request.k, request.mask.copy()
-        mask[number] = False
-        excluded = Sparse.empty(1, len(mask))
-        ranked = method.similar(np.array([number]), k, Criteria(mask, excluded))
-        lists = topped_up(method.catalogue, ranked, k, mask, excluded, np.array([method.personal]))
+        mask[numbers] = False
+        criteria = Criteria(mask, Sparse.empty(1, len(mask)))
+        ranked = method.similar(numbers, k, criteria)
+        lists = topped_up(method, ranked, k, criteria, np.array([method.personal]))
         return pl.DataFrame(list_columns(state, lists))
 
     def predict(self, pairs: Any, *, history: Any = None) -> pl.DataFrame:
@@ -178,7 +181,9 @@ class Model:
         """
         state = self._state
         number, k = state.items.require(item), check_k(k, state)
-        return explanation(state, self._history(user, history), number, k)
+        histories = self._history(user, history)
+        criteria = Criteria(state.everything, state.recommender.catalogue.excluded(histories))
+        return explanation(state, histories, number, k, criteria)
 
     def history(self, user: Any = None, *, history: Any = None) -> pl.DataFrame:
         """The user's items as methods see them, newest first: item, title, rating, time, seen."""

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from quadwalk.data.interactions import Histories
+from quadwalk.methods.base import Criteria
 from quadwalk.model.lists import Lists, make_lists
 from quadwalk.model.reasons import short_reasons
 from quadwalk.model.rules import Request
@@ -16,14 +17,17 @@ def list_table(
     state: State, histories: Histories, request: Request, users: pl.Series | None = None
 ) -> pl.DataFrame:
     """A list for each history, led by its entry of `users` if they are given."""
-    lists = make_lists(state.recommender, histories, request.k, request.mask, request.calibration)
+    method = state.recommender
+    viewing = tuple(state.items.numbers[item] for item in request.viewing if item in state.items)
+    criteria = Criteria(request.mask, method.catalogue.excluded(histories), viewing=viewing)
+    lists = make_lists(method, histories, request.k, criteria, request.calibration)
     columns = list_columns(state, lists)
     if users is not None and len(users) == 1:
         columns.insert(0, users.new_from_index(0, len(lists.fallback)))
     elif users is not None:
         columns.insert(0, users[pl.Series(lists.entries.rows)])
     if request.reasons:
-        columns.append(short_reasons(state, histories, lists))
+        columns.append(short_reasons(state, histories, lists, criteria))
     return pl.DataFrame(columns)
 
 
