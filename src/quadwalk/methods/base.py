@@ -7,17 +7,22 @@ from functools import cached_property
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
+import polars as pl
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from quadwalk.data.catalogue import Catalogue
 from quadwalk.data.interactions import Histories
 from quadwalk.errors import QuadwalkError, unknown
 from quadwalk.graph import Graph
+from quadwalk.kernels.lists import contributions
 from quadwalk.kernels.product import product
 from quadwalk.kernels.sparse import Sparse
+from quadwalk.methods.relations import Relation, strongest
 
 # What fitting leaves and the model file stores: each a NumPy array or a Sparse.
 Tables = dict[str, Any]
+
+_ONE = Sparse.identity(1)
 
 
 class Shape(NamedTuple):
@@ -67,6 +72,7 @@ class Parts:
     by_item: np.ndarray  # a column for each item of the history
     by_category: dict[int, np.ndarray] = field(default_factory=dict)
     other: dict[str, np.ndarray] = field(default_factory=dict)
+    by_attribute: dict[str, np.ndarray] = field(default_factory=dict)  # the user's, as "age: 25"
 
 
 class Remarks(NamedTuple):
@@ -84,15 +90,34 @@ class Criteria(NamedTuple):
     weights: np.ndarray | None = None  # (n_items,) float32, above 0: they multiply the scores
     viewing: tuple[int, ...] = ()  # the items on the current page
     repeats: bool | None = None  # whether the user's own items compete; None: as at the fit
+    user_features: Sparse | None = None  # (n_users, n_features), from `Recommender.user_features`
 
     def for_rows(self, rows: np.ndarray) -> "Criteria":
-        return self._replace(excluded=self.excluded.take(rows))
+        features = None if self.user_features is None else self.user_features.take(rows)
+        return self._replace(excluded=self.excluded.take(rows), user_features=features)
 
     def top_k(self, start: Sparse, table: Sparse, k: int) -> Sparse:
         """The best `k` eligible items in each row of `start @ table`."""
         return product(
             start, table, k, mask=self.mask, weights=self.weights, excluded=self.excluded
         )
+
+    def without(self, items: np.ndarray) -> "Criteria":
+        """For one list, with `items` excluded too."""
+        excluded = np.concatenate([self.excluded.indices, items])
+        return self._replace(excluded=single(excluded, self.excluded.width))
+
+    def best(self, rows: Sparse, k: int) -> Sparse:
+        """One list: the best `k` eligible items in the sum of `rows`.
+
+        Unlike `top_k`, it reads the mask and the weights only at the items of `rows`.
+        """
+        keep = self.mask[rows.indices] & (rows.values > 0)
+        items, scores = rows.indices[keep], rows.values[keep]
+        if self.weights is not None:
+            scores = scores * self.weights[items]
+        row = Sparse(np.array([0, len(items)]), items, scores, rows.width)
+        return product(_ONE, row, k, excluded=self.excluded)
 
 
 S = TypeVar("S", bound=Settings)
@@ -127,6 +152,19 @@ class Recommender(ABC, Generic[S]):
     def build(cls, graph: Graph, settings: S) -> Tables:
         return {}
 
+    @classmethod
+    def refit(cls, graph: Graph, previous: Self) -> Self:
+        """What `fit` gives with the settings of `previous`, whose costly work may be reused."""
+        return cls.fit(graph, previous.settings)
+
+    def with_items(self, changed: np.ndarray) -> Self:
+        """Bring the tables, already padded, up to date with these new or changed items."""
+        return self
+
+    def user_features(self, attributes: pl.DataFrame) -> Sparse:
+        """Users' attributes in the form that `Criteria` takes. A row that says nothing is empty."""
+        return Sparse.empty(len(attributes), 0)
+
     def retuned(self, changes: Mapping[str, Any]) -> Self:
         """The same tables under other values of `list_settings`."""
         before = self.settings.model_dump()
@@ -148,9 +186,51 @@ class Recommender(ABC, Generic[S]):
     def explain(self, history: Histories, items: np.ndarray, criteria: Criteria) -> Parts:
         """The unweighted scores of `items` for one history; all zero for an item not reached."""
 
-    @abstractmethod
+    @cached_property
+    def neighbours(self) -> Sparse:
+        """(n_items, n_items): each item's nearest others, by the users whom they share."""
+        return Sparse.empty(self.catalogue.size, self.catalogue.size)
+
     def similar(self, items: np.ndarray, k: int, criteria: Criteria) -> Sparse:
-        """One row of up to `k` eligible items like all of `items`, best first."""
+        """One row of up to `k` eligible alternatives to `items`, best first."""
+        return criteria.without(items).best(self.neighbours.take(items), k)
+
+    def explain_similar(self, items: np.ndarray, found: np.ndarray) -> list[Relation]:
+        """Why each of `found` is in the list of `similar`."""
+        start = single(items, self.catalogue.size)
+        return strongest("users", items, contributions(start, self.neighbours, found))
+
+    def together(
+        self, items: np.ndarray, k: int, criteria: Criteria, history: Histories | None = None
+    ) -> Sparse:
+        """One row of up to `k` eligible items that go with `items`, perhaps for one customer."""
+        return self.similar(items, k, criteria.without(items))
+
+    def explain_together(self, items: np.ndarray, found: np.ndarray) -> list[Relation]:
+        """Why each of `found` is in the list of `together`."""
+        return self.explain_similar(items, found)
+
+    def trending(self, k: int, criteria: Criteria) -> Sparse:
+        """One row of up to `k` eligible items: the rising ones, then the popular ones."""
+        everything = single(np.arange(self.catalogue.size), self.catalogue.size)
+        return criteria.best(everything.weighted(self.popularity), k)
+
+    def is_rising(self, items: np.ndarray) -> np.ndarray:
+        return np.zeros(len(items), np.bool_)
+
+    def audience(self, items: np.ndarray, histories: Histories) -> np.ndarray:
+        """(n_users,): how likely each user is to take one of `items`, on one scale for all."""
+        links, affinity = histories.links, self.neighbours.take(items).column_sums() + 1e-6
+        return links.weighted(affinity[links.indices]).row_sums().astype(np.float32)
+
+    def explain_audience(self, items: np.ndarray, histories: Histories) -> np.ndarray:
+        """(n_users,): the item of each history that counted most, or -1 if only activity did."""
+        return np.full(histories.height, -1)
+
+    @cached_property
+    def first_seen(self) -> np.ndarray:
+        """(n_items,): the time of each item's first event, or NaN."""
+        return np.full(self.catalogue.size, np.nan)
 
     @property
     def popularity(self) -> np.ndarray:

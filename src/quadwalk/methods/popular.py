@@ -16,9 +16,6 @@ class Popular(Recommender[Settings]):
     def rank(self, histories: Histories, k: int, criteria: Criteria) -> Sparse:
         return Sparse.empty(histories.height, self.catalogue.size)
 
-    def similar(self, items: np.ndarray, k: int, criteria: Criteria) -> Sparse:
-        return Sparse.empty(1, self.catalogue.size)
-
     def explain(self, history: Histories, items: np.ndarray, criteria: Criteria) -> Parts:
         return Parts(np.zeros((len(items), len(history.links.indices))))
 

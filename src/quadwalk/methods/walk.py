@@ -9,7 +9,7 @@ from quadwalk.data.interactions import Histories
 from quadwalk.kernels.lists import contributions
 from quadwalk.kernels.product import paired_dots
 from quadwalk.kernels.sparse import Sparse
-from quadwalk.methods.base import Criteria, Parts, Recommender, S, Shape, single
+from quadwalk.methods.base import Criteria, Parts, Recommender, S, Shape
 
 ITEM_TABLE = Shape(Sparse, ("items", "items"))
 
@@ -18,8 +18,12 @@ class Walk(Recommender[S]):
     shapes: ClassVar = {"neighbours": ITEM_TABLE}
 
     @cached_property
-    def route(self) -> Sparse:
+    def neighbours(self) -> Sparse:
         return self.tables["neighbours"]
+
+    @cached_property
+    def route(self) -> Sparse:
+        return self.neighbours
 
     def start(self, histories: Histories) -> Sparse:
         return histories.links
@@ -27,16 +31,13 @@ class Walk(Recommender[S]):
     def rank(self, histories: Histories, k: int, criteria: Criteria) -> Sparse:
         return criteria.top_k(self.start(histories), self.route, k)
 
-    def similar(self, items: np.ndarray, k: int, criteria: Criteria) -> Sparse:
-        return criteria.top_k(single(items, self.catalogue.size), self.tables["neighbours"], k)
-
     def explain(self, history: Histories, items: np.ndarray, criteria: Criteria) -> Parts:
         return Parts(contributions(self.start(history), self.route, items))
 
     def predict(self, histories: Histories, asked: Sparse) -> np.ndarray:
         """Eq. 5: mean(u) + sum_j sim(i,j) (r(u,j) - mean(u)) / sum_j sim(i,j)."""
         means, deviations = self.centre(histories)
-        pull = paired_dots(deviations, self.tables["neighbours"], asked)
+        pull = paired_dots(deviations, self.neighbours, asked)
         return means.repeat(asked.lengths) + pull / self.similarity_sums[asked.indices]
 
     def centre(self, histories: Histories) -> tuple[np.ndarray, Sparse]:
@@ -47,7 +48,7 @@ class Walk(Recommender[S]):
 
     @cached_property
     def similarity_sums(self) -> np.ndarray:
-        sums = self.tables["neighbours"].row_sums()
+        sums = self.neighbours.row_sums()
         return np.where(sums > 0, sums, 1)
 
 
