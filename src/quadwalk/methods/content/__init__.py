@@ -1,0 +1,1 @@
+"""Features of items and users that need no events: terms, embeddings and attributes."""
