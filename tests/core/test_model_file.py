@@ -12,6 +12,7 @@ from safetensors.numpy import load_file, save_file
 
 import quadwalk as qw
 from quadwalk.io import modelfile
+from quadwalk.io.atomic import replacing
 from quadwalk.io.modelfile import read_arrays, write_arrays
 
 
@@ -49,6 +50,30 @@ def test_a_model_whose_file_is_written_over_says_so(path, data, spoil):
     assert pickled.recommend().equals(lists)
     path.write_bytes(old)
     assert model.recommend().equals(lists)
+
+
+def test_what_a_model_hands_out_outlives_its_file(path):
+    model = qw.load(path)
+    tables = model.events, model.items, model.history("1"), model.recommend("1")
+    rows = [table.rows() for table in tables]
+    path.write_bytes(bytes(path.stat().st_size))
+    assert [table.rows() for table in tables] == rows
+
+
+def test_where_a_mapped_file_cannot_be_replaced_it_is_read(path, monkeypatch):
+    monkeypatch.setattr(modelfile, "CAN_REPLACE_MAPPED", False)
+    model = qw.load(path)
+    lists = model.recommend()
+    path.write_bytes(b"")  # a mapping would show this
+    model.save(path)
+    assert qw.load(path).recommend().equals(lists)
+
+
+def test_a_save_leaves_another_writers_draft_alone(path):
+    with replacing(path) as draft:
+        qw.load(path).save(path)
+        draft.write_text("the later one")
+    assert path.read_text() == "the later one" and list(path.parent.iterdir()) == [path]
 
 
 def test_any_text_and_tags_come_back(make_data, tmp_path):

@@ -81,6 +81,41 @@ def test_a_signal_while_writing_loses_nothing(folder, line, sent, status):
     assert sent == signal.SIGKILL or not list(folder.glob(".*.tmp"))
 
 
+def test_forgetting_reaches_what_a_killed_save_left(folder):
+    Path("ann.csv").write_text("user,item\nann@example.org,5\n")
+    start("update m.qw ann.csv", "import os; os.fsync = lambda _: os.kill(os.getpid(), 9)").communicate()
+
+    def holders():
+        files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".csv")
+        return [path for path in files if b"ann@example.org" in path.read_bytes()]
+
+    assert holders()
+    assert "Updated" in start("update m.qw --forget ann@example.org").communicate()[1]
+    assert not holders() and not list(folder.glob(".*.tmp*"))
+
+
+@pytest.mark.parametrize("call", ["model.history('1')", "qw.load('m.qw')"])
+def test_a_forked_child_is_told_what_to_do(folder, call):
+    program = f"""
+import multiprocessing, quadwalk as qw
+model = qw.load("m.qw")
+def ask():
+    {call}
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    pool.apply_async(ask).get(30)
+"""
+    notes = subprocess.run([sys.executable, "-c", program], **PIPES).stderr
+    assert "QuadwalkError: this process was forked" in notes and '"spawn"' in notes
+
+
+def test_the_command_retracts_deletes_and_merges(folder):
+    Path("new.csv").write_text("user,item,id\nanon,5,e1\nanon,6,e2\nanon,7,e3\n")
+    line = "update m.qw new.csv --retract e1 --delete-item 6 --merge anon=ann"
+    notes = start(line).communicate()[1]
+    assert all(said in notes for said in ("Added 3 events", "Retracted 1 event", "Merged 1 user"))
+    assert qw.load("m.qw").history("ann")["item"].to_list() == ["7"]
+
+
 def test_updates_at_once_take_turns(folder):
     with locked(folder / "m.qw"):
         updates = [start(f"update m.qw {name}.csv") for name in ("ann", "bob")]

@@ -98,6 +98,57 @@ def test_a_new_items_table_replaces_only_what_it_has(make_data):
     assert model.items.rows() == [("a", "Apple", ["Z"]), ("b", None, ["Y"]), ("c", "Cod", [])]
 
 
+def test_new_attributes_leave_the_categories_alone(make_data):
+    model = qw.fit(make_data([("u", "a")], categories={"a": "X"}), "cwqg")
+    for change in (model.with_items, lambda items: model.update(items=items)):
+        flags = change([{"item": "a", "in stock": True, "on sale": True}])
+        assert flags.items.row(0) == ("a", None, ["X"], True, True)
+        assert change([{"item": "a", "brand": "Acme"}]).items["categories"][0].to_list() == ["Acme", "X"]
+
+
+def test_text_in_a_column_of_numbers_is_refused_at_once_and_named_in_an_update(caplog):
+    model = qw.fit(qw.read([("u", "a")], [{"item": "a", "price": 2}]), "popular")
+    odd = [{"item": "b", "price": "3"}, {"item": "c", "price": "ask"}]
+    with pytest.raises(qw.QuadwalkError, match="'price' holds Int64 values, but got 'ask'"):
+        model.with_items(odd)
+    assert model.update(items=odd).items["price"].to_list() == ["2", "3", "ask"]
+    assert "got 'ask', so it is text" in caplog.text
+
+
+@pytest.mark.parametrize("stray", [45, 1e9, -99])
+def test_a_stray_rating_is_named_and_sets_no_scale(tables, stray, caplog):
+    events, row = tables[0].head(300), {"user": "1", "item": "new", "time": 1_700_000_000}
+    model = qw.fit(qw.read(events), "cwqg")
+    updated = model.update([row | {"rating": stray}])
+    assert f"off the scale of 1 to 5 ({stray:g})" in caplog.text
+    assert updated.predict(events).equals(model.update([row]).predict(events))
+    assert qw.read([*events.to_dicts(), row | {"rating": stray}]).events["rating"].null_count() == 1
+
+
+@pytest.mark.parametrize("ratings", [[5] * 500 + [1], [1] * 500 + [5], [n**2 for n in range(99)]])
+def test_rare_ratings_near_the_rest_are_no_strays(ratings):
+    rows = [{"user": n, "item": "a", "rating": rating} for n, rating in enumerate(ratings)]
+    assert not qw.read(rows).events["rating"].has_nulls()
+
+
+def test_a_stated_scale_is_kept_and_enforced():
+    def rated(*ratings):
+        return [{"user": n, "item": f"i{r}", "rating": r} for n, r in enumerate(ratings)]
+
+    model = fitted(rated(3, 4), rating_scale=(1, 5))
+    assert model._state.rating_scale == (1, 5)
+    assert model.update(rated(6)).events["rating"].max() == 4
+    assert model.update(rated(6), rating_scale=(1, 10)).update().events["rating"].max() == 6
+    with pytest.raises(qw.QuadwalkError, match="4 of the ratings are off the scale of 1 to 5"):
+        model.update(rated(6, 7, 8, 9))
+
+
+def test_an_updates_counters_are_not_read_as_dates():
+    model = fitted(saved("first.csv", "user,item,time\nu,a,1\nu,b,29999\n"))
+    updated = model.update(saved("new.csv", "user,item,time\nu,c,30000\n"))
+    assert updated.events["time"].to_list() == [1, 29999, 30000]
+
+
 def test_settings_repeats_and_hidden_items_are_kept(data):
     model = qw.fit(data, "rp3beta", beta=1, repeats=True).with_hidden(["1", "2"])
     assert model.update().recommend(k=150).equals(model.recommend(k=150))

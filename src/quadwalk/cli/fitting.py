@@ -15,6 +15,7 @@ from quadwalk.cli.terminal import say
 from quadwalk.errors import QuadwalkError
 
 Users = Annotated[str | None, Option("--users", metavar="FILE", help="The users' attributes.")]
+_MANY = " (repeat for several)."
 _METHODS = "quad (the default), cwqg, bgpr, in-bgpr, tgpr, rp3beta or popular."
 
 
@@ -75,28 +76,44 @@ def update(
     items: Items = None,
     users: Users = None,
     forget: Annotated[
-        list[str] | None,
-        Option(
-            metavar="USER", help="Remove a user's events and their influence (repeat for several)."
-        ),
+        list[str] | None, Option(metavar="USER", help=f"Erase a user and their influence{_MANY}")
+    ] = None,
+    retract: Annotated[
+        list[str] | None, Option(metavar="ID", help=f"Take back the event with this id{_MANY}")
+    ] = None,
+    delete_item: Annotated[
+        list[str] | None, Option(metavar="ITEM", help=f"Delete an item and its events for good{_MANY}")
+    ] = None,
+    merge: Annotated[
+        list[str] | None, Option(metavar="FORMER=USER", help=f"Give one id's events to another{_MANY}")
     ] = None,
     refit: Annotated[bool, Option("--refit", help="Refit even with nothing to change.")] = False,
     *,
     read_options: dict[str, Any],
 ) -> None:
-    """Add events or items to a model, or forget users, and refit it in place.
+    """Add to a model's data or take from it, and refit it in place. Each event counts once.
 
     Examples:
       quadwalk update shop.qw today.csv --items new-products.csv
       quadwalk update shop.qw --forget 17850
     """
-    if not (events or items or users or forget or refit):
-        raise QuadwalkError("nothing to do: give EVENTS, --items, --users, --forget or --refit")
+    removals = {"forget": forget, "retract": retract, "delete_items": delete_item, "merge": _merges(merge)}
+    if not (events or items or users or refit or any(removals.values())):
+        raise QuadwalkError("nothing to do: give EVENTS, or an option such as --items or --forget")
     from quadwalk.io.modelfile import locked
+    from quadwalk.model.updating import as_spelt
 
     with locked(model):
-        updated = qw.load(model).update(events, items, users=users, forget=forget, **read_options)
+        before = qw.load(model)
+        updated = before.update(events, items, users=users, **removals, **read_options)
         if forget:
-            forget_posted(model, forget)
+            forget_posted(model, as_spelt(forget, before.users))
         updated.save(model)
     say(f"Updated {model}")
+
+
+def _merges(given: list[str] | None) -> dict[str, str] | None:
+    pairs = [pair.rpartition("=")[::2] for pair in given or []]
+    if not all(former and user for former, user in pairs):
+        raise QuadwalkError("--merge takes FORMER=USER")
+    return dict(pairs) or None

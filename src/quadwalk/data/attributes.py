@@ -31,10 +31,20 @@ def stored_form(values: pl.Series) -> pl.Series:
     return values if dtype in (pl.Boolean, pl.Date) else values.cast(pl.String)
 
 
-def overlaid(old: pl.DataFrame, new: pl.DataFrame, key: str) -> pl.DataFrame:
-    """`old` with the values that `new` gives, then the other rows of `new` in order of `key`."""
+def overlaid(old: pl.DataFrame, new: pl.DataFrame, key: str, strict: bool = False) -> pl.DataFrame:
+    """`old` with the values that `new` gives, then the other rows of `new` in order of `key`.
+
+    A column that gets values of another kind becomes text or, if `strict`, is refused.
+    """
     for name in set(old.columns) & set(new.columns):
         before, after = _in_one_type(old[name], new[name])
+        if before.dtype == pl.String != old[name].dtype and before.count():
+            odd = after.drop_nulls()
+            example = odd.filter(_parsed(odd, old[name].dtype).is_null()).append(odd)[0]
+            cause = f"column {name!r} holds {old[name].dtype} values, but got {example[:60]!r}"
+            if strict:
+                raise QuadwalkError(cause)
+            log.warning(f"The {cause}, so it is text from now on")
         old, new = old.with_columns(before), new.with_columns(after)
     added = new.select(key).join(old.select(key), on=key, how="anti").sort(key)
     table = pl.concat([old, added, new.clear()], how="diagonal")
@@ -64,9 +74,6 @@ def _in_one_type(old: pl.Series, new: pl.Series) -> tuple[pl.Series, pl.Series]:
     for narrow, wide in ((pl.Int64(), pl.Float64()), (pl.Date(), pl.Datetime("us"))):
         if kinds == {narrow, wide}:
             return old.cast(wide), new.cast(wide)
-    if old.dtype != pl.String:
-        example = str(new.drop_nulls()[0])[:60]
-        log.warning(f"Column {old.name!r} is text from now on, as it got values like {example!r}")
     return old.cast(pl.String), new.cast(pl.String)
 
 

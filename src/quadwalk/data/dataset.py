@@ -15,6 +15,8 @@ from quadwalk.data.descriptions import (
     category_sources,
 )
 from quadwalk.data.schema import DETAILS, EVENT_DEFAULTS, ITEM_SCHEMA, LABELS
+from quadwalk.data.ratings import without_strays
+from quadwalk.progress import log
 from quadwalk.errors import QuadwalkError
 
 PLAIN = EVENT_DEFAULTS
@@ -120,7 +122,9 @@ class Data:
         users: pl.DataFrame | None = None,
     ) -> Self:
         """The same, from the columns user, item and any LABELS as `Ids`."""
-        items = items or Descriptions.of()
+        items, reading = items or Descriptions.of(), reading or {}
+        scale = reading.get("options", {}).get("rating_scale")
+        details = [without_strays(d, scale) if d.name == "rating" else d for d in details]
         item_table = _for_all(ids["item"], items.table, "item").with_columns(TIDY_CATEGORIES)
         user_table = _for_all(ids["user"], users, "user")
         labels = {
@@ -136,6 +140,8 @@ class Data:
                 *(ids[n].places_in(known[1:]).alias(n) + 1 for n, known in labels.items()),
             ]
         )
+        if "id" in labels and len(labels["id"]) <= codes["id"].count():
+            codes = _without_repeats(codes)
         if codes["user"].has_nulls():
             owners = codes.select(pl.coalesce(n for n in ("user", "basket") if n in codes))
             if owners.to_series().has_nulls():
@@ -143,7 +149,7 @@ class Data:
         attributes = user_table.drop("user") if user_table.width > 1 else pl.DataFrame()
         sources = category_sources(item_table, items.sources)
         return cls(
-            user_table["user"], item_table, codes, reading or {}, labels, attributes, sources
+            user_table["user"], item_table, codes, reading, labels, attributes, sources
         )
 
     def __repr__(self) -> str:
@@ -179,6 +185,14 @@ class Data:
     def filter(self, keep: pl.Series | pl.Expr) -> Self:
         """The same users and items with only some of the events."""
         return replace(self, codes=self.codes.filter(keep))
+
+
+def _without_repeats(codes: pl.DataFrame) -> pl.DataFrame:
+    """Rows that agree in everything, their id included, are one event."""
+    distinct = codes.filter(pl.col("id").is_null() | pl.struct(pl.all()).is_first_distinct())
+    if repeats := len(codes) - len(distinct):
+        log.info(f"  {repeats:,} of the rows repeat an earlier one with its id, and count once")
+    return distinct
 
 
 def _detail(values: pl.Series) -> pl.Series:

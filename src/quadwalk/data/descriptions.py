@@ -4,6 +4,8 @@ A category is a value of a source column, so brand Apple is not category Apple. 
 is the value, or "brand: Apple" where two columns share that value.
 """
 
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
@@ -17,6 +19,8 @@ SOURCE_SCHEMA = pl.Schema({"category": pl.String(), "column": pl.String(), "valu
 # Distinct and ascending; `list.sort` would take twenty times as long.
 _DISTINCT = pl.col("categories").list.eval(pl.element().drop_nulls().unique().sort())
 TIDY_CATEGORIES = _DISTINCT.fill_null([])
+UNDESCRIBED = pl.all_horizontal(pl.exclude("item").is_null())
+_STEM = 5  # letters that "genre" and "Genres" share
 _SOURCE = ["column", "value"]
 
 
@@ -54,11 +58,22 @@ class Descriptions:
         """The table as users see it."""
         return self.table.with_columns(TIDY_CATEGORIES)
 
-    def updated(self, new: "Descriptions") -> Self:
+    def without(self, items: Collection[str] | pl.Series) -> Self:
+        table = self.table.filter(~pl.col("item").is_in(pl.Series(list(items), dtype=pl.String).implode()))
+        return type(self)(table, category_sources(table, self.sources))
+
+    def in_blanks_of(self, other: "Descriptions") -> Self:
+        """Only the values that `other` lacks."""
+        held = self.table.select("item").join(other.table, on="item", how="left", maintain_order="left")
+        shared = [name for name in self.table.columns[1:] if name in held]
+        table = self.table.with_columns(pl.when(held[n].is_null()).then(n).alias(n) for n in shared)
+        return type(self)(table, category_sources(table, self.sources))
+
+    def updated(self, new: "Descriptions", strict: bool = False) -> Self:
         """With what `new` says. Known items and categories keep their places.
 
-        A known source column replaces the item's categories from that column alone. Any other
-        list of categories replaces them all.
+        A named source column replaces the item's categories from that column alone. A list
+        under "categories" replaces them all.
         """
         given = _matched(new.sources, self.sources)
         fresh = given.select(_SOURCE).sort("value", "column")
@@ -80,7 +95,7 @@ class Descriptions:
         pairs = pl.concat([part.select("item", *_SOURCE) for part in (said, kept)])
         lists = _lists(pairs, sources)
         changes = new.table.drop("categories").join(lists, on="item", how="left")
-        return type(self)(overlaid(table, changes, "item"), sources)
+        return type(self)(overlaid(table, changes, "item", strict), sources)
 
 
 def _pairs(items: pl.DataFrame) -> pl.DataFrame:
@@ -105,7 +120,7 @@ def _named(sources: pl.DataFrame) -> pl.DataFrame:
 
 
 def _matched(given: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
-    """`given` with the known categories that its own stand for, and whether its column is known.
+    """`given` with the known categories that its own stand for, and whether it names a column.
 
     A later table may call its column otherwise, or list public names under "categories".
     """
@@ -113,20 +128,34 @@ def _matched(given: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
     by_name = {name: (column, value) for name, column, value in known.iter_rows()}
     exact = set(by_name.values())
 
+    def stands_for(column: str) -> str:
+        """The known column that is named alike, or that holds half of this one's values."""
+        absent = sorted(columns - present)
+        if column in columns or not absent:
+            return column
+        values = given.filter(column=column)["value"]
+        votes = Counter(by_name[value][0] for value in values if value in by_name)
+        for other in absent:
+            is_alike = other[:_STEM].casefold() == column[:_STEM].casefold()
+            is_only = column == DEFAULT_COLUMN and len(columns) == 1
+            if is_alike or is_only or (column != DEFAULT_COLUMN and 2 * votes[other] >= len(values)):
+                return other
+        return column
+
+    renamed = {column: stands_for(column) for column in present}
+
     def match(column: str, value: str) -> tuple[str, str]:
+        other, is_list, column = by_name.get(value), column == DEFAULT_COLUMN, renamed[column]
         # A number carries its column's name only in a table with several columns of categories.
         for spelling in (value, f"{column} {value}", value.removeprefix(f"{column} ")):
             if (column, spelling) in exact and (spelling == value or value[-1].isdigit()):
                 return column, spelling
-        other = by_name.get(value)
-        is_loose = column == DEFAULT_COLUMN or column not in columns
-        if other and other[0] not in present and (is_loose or other[0] == DEFAULT_COLUMN):
+        if other and other[0] not in present and (is_list or other[0] == DEFAULT_COLUMN):
             return other
-        is_renamed = len(columns) == len(present) == 1
-        return (min(columns) if is_renamed else column), value
+        return column, value
 
     rows = [
-        (name, *match(column, value), column in columns and column != DEFAULT_COLUMN)
+        (name, *match(column, value), column != DEFAULT_COLUMN)
         for name, column, value in given.iter_rows()
     ]
     return pl.DataFrame(rows, {**SOURCE_SCHEMA, "is_partial": pl.Boolean}, orient="row")

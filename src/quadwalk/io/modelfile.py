@@ -2,10 +2,11 @@
 
 import json
 import mmap
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import xxhash
@@ -18,6 +19,7 @@ from quadwalk.io.versions import refuse_newer
 from quadwalk.progress import log
 
 FORMAT_VERSION = 2
+CAN_REPLACE_MAPPED = os.name != "nt"  # where a mapped file cannot be replaced, it is read instead
 
 _LARGEST_HEADER = 10_000_000
 _TYPES = {"F32": "<f4", "F64": "<f8", "I64": "<i8", "U8": "u1", "U32": "<u4"}
@@ -36,7 +38,7 @@ FAULTS = (
 class MappedFileCheck:
     """Tells whether a mapped file has been written over, which changes its arrays in memory."""
 
-    def __init__(self, path: Path, mapped: mmap.mmap, checksum: str, version: int) -> None:
+    def __init__(self, path: Path, mapped: mmap.mmap | bytearray, checksum: str, version: int) -> None:
         self.version = version  # of the format
         self._path, self._mapped, self._mark = path, mapped, checksum.encode()
         self._place = mapped.rfind(self._mark, 0, 8 + int.from_bytes(mapped[:8], "little"))
@@ -46,7 +48,8 @@ class MappedFileCheck:
 
     def check(self) -> None:
         mapped, mark = self._mapped, slice(self._place, self._place + len(self._mark))
-        if mapped.size() != len(mapped) or mapped[mark] != self._mark:
+        is_resized = isinstance(mapped, mmap.mmap) and mapped.size() != len(mapped)
+        if is_resized or mapped[mark] != self._mark:
             raise QuadwalkError(
                 f"{self._path} was written over while in use; load it again. "
                 "A loaded model outlives a file that is replaced by `save` or `mv`."
@@ -78,6 +81,15 @@ def write_arrays(path: Path, header: Mapping[str, Any], arrays: Mapping[str, np.
             raise QuadwalkError(f"{path}: could not be written: {error}") from None
 
 
+def _contents(file: BinaryIO) -> mmap.mmap | bytearray:
+    if CAN_REPLACE_MAPPED:
+        # A private mapping shares its pages between processes just as a read-only one does,
+        # and spares Numba a second compilation for read-only arrays.
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    file.seek(0)
+    return bytearray(file.read())
+
+
 def read_arrays(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray], MappedFileCheck]:
     """The header and arrays, once the checksum has vouched for them."""
     try:
@@ -86,9 +98,7 @@ def read_arrays(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray], Mapp
             layout = json.loads(file.read(min(size, _LARGEST_HEADER)))
             metadata = layout.pop("__metadata__")
             version = int(metadata["quadwalk"])
-            # A private mapping shares its pages between processes just as a read-only one does,
-            # and spares Numba a second compilation for read-only arrays.
-            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+            mapped = _contents(file)
     except OSError as error:
         raise QuadwalkError(f"{path}: {error.strerror or error}") from None
     except FAULTS:

@@ -78,3 +78,27 @@ def merge_events(events: tuple[np.ndarray, ...], edges: tuple[np.ndarray, ...]) 
                 out_seen[edge] = bought > 0 or rated
                 edge += 1
         out_indptr[user + 1] = edge
+
+
+@kernel
+def pair_by_time(
+    left: tuple[np.ndarray, ...], right: tuple[np.ndarray, ...], tolerance: float, out: np.ndarray
+) -> None:
+    """Pair rows of one group, one to one, whose times differ by at most `tolerance`.
+
+    Each side is (group, time), sorted by both. `out` gets the left row of each paired right row.
+    """
+    (left_group, left_time), (right_group, right_time) = left, right
+    one, other = 0, 0
+    while one < len(left_group) and other < len(right_group):
+        if left_group[one] != right_group[other]:
+            is_behind = left_group[one] < right_group[other]
+        elif left_time[one] == right_time[other] or (
+            abs(left_time[one] - right_time[other]) <= tolerance
+        ):
+            out[other] = one
+            one, other = one + 1, other + 1
+            continue
+        else:
+            is_behind = left_time[one] < right_time[other]
+        one, other = one + is_behind, other + (not is_behind)

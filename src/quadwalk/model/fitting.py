@@ -7,15 +7,29 @@ from quadwalk.data import Data
 from quadwalk.data.interactions import sorted_events
 from quadwalk.errors import QuadwalkError
 from quadwalk.graph import Graph
+import polars as pl
+from dataclasses import replace
+from quadwalk.model.forks import refuse_forked_child
+from quadwalk.io.times import is_date
 from quadwalk.methods import find_method
 from quadwalk.model.state import State
 
 
+def time_unit(data: Data) -> str | None:
+    """"date" for seconds since 1970, "counter" for numbers that only order events, or None."""
+    if "time" not in data.codes or not data.codes["time"].count():
+        return None
+    known = data.reading.get("time_unit") or data.reading.get("options", {}).get("time_unit")
+    return known or ("date" if is_date(data.codes.select(pl.median("time")).item()) else "counter")
+
+
 def fitted_state(data: Data, method: str, repeats: bool, settings: Mapping[str, Any]) -> State:
+    refuse_forked_child()
     kind = find_method(method)
     checked = kind.settings_type.parse(settings)
     events, event_ids = sorted_events(data)
     graph = Graph.of(data, repeats, events)
     if not graph.catalogue.users:
         raise QuadwalkError("there are no events to fit on")
+    data = replace(data, reading={**data.reading, "time_unit": time_unit(data)})
     return State.of(kind.fit(graph, checked), data, events, event_ids)

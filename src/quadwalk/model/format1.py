@@ -13,6 +13,8 @@ import numpy as np
 import polars as pl
 
 from quadwalk.data.descriptions import DEFAULT_COLUMN
+from quadwalk.io.times import is_date
+from quadwalk.data.record import UpdateRecord
 from quadwalk.model.fitting import fitted_state
 from quadwalk.model.state import State
 from quadwalk.model.tables import decode_table, encode_table
@@ -82,8 +84,13 @@ def converted(header: Json, arrays: Arrays) -> tuple[Json, Arrays]:
         "categories", names.with_columns(column=column, value="category")
     )
     arrays |= {f"events.{name}": np.empty(0, np.uint32) for name in ("basket", "id")}
+    record = UpdateRecord(has_posts="event_log" in header["tags"])  # the service left that tag
+    arrays["text.record"] = np.frombuffer(record.model_dump_json().encode(), np.uint8)
     arrays["item_bias"] = arrays.pop("lift")
     header = header | {"columns": _COLUMNS, "labels": {}, "guests": 0, "layout": {}}
+    if header["now"] is not None:
+        unit = "date" if is_date(header["now"]) else "counter"
+        header["reading"] = header["reading"] | {"time_unit": unit}
     return _converted_quad(header, arrays) if header["method"] == "quad" else (header, arrays)
 
 
@@ -98,7 +105,7 @@ def finished(state: State, path: Path) -> State:
     )
     settings = method.settings.model_dump()
     fresh = fitted_state(state.to_data(), method.name, method.catalogue.repeats, settings)
-    return replace(fresh, tags=state.tags)
+    return replace(fresh, record=state.record, tags=state.tags)
 
 
 def _converted_quad(header: Json, arrays: Arrays) -> tuple[Json, Arrays]:

@@ -12,10 +12,12 @@ from quadwalk.data import Data
 from quadwalk.data.catalogue import item_attributes, number_categories
 from quadwalk.data.descriptions import Descriptions, category_sources
 from quadwalk.data.interactions import Events
-from quadwalk.data.vocabulary import Vocabulary
+from quadwalk.data.vocabulary import UNKNOWN, Vocabulary
 from quadwalk.errors import QuadwalkError, unknown
 from quadwalk.io.modelfile import MappedFileCheck
-from quadwalk.kernels.sparse import Sparse
+from quadwalk.kernels.sparse import Sparse, gather_rows
+from quadwalk.data.record import UpdateRecord
+from quadwalk.model.forks import refuse_forked_child
 from quadwalk.methods.base import Recommender
 
 
@@ -30,6 +32,7 @@ class State:
     event_ids: np.ndarray  # (n_events,) uint32 codes, or empty; scoring never reads them
     labels: Mapping[str, pl.Series]  # the text of basket and id codes, as in `Data`
     user_attributes: pl.DataFrame  # a row for each user, or no columns
+    record: UpdateRecord = field(default_factory=UpdateRecord)
     tags: Mapping[str, Any] = field(default_factory=dict)
     hidden: frozenset[str] = frozenset()  # items kept out of every list; not saved
     file_check: MappedFileCheck | None = None  # of the file that the arrays are mapped from
@@ -119,6 +122,37 @@ class State:
                 "give it histories instead"
             )
 
+    def check_usable(self) -> None:
+        refuse_forked_child()
+        if self.file_check:
+            self.file_check.check()
+
+    @property
+    def descriptions(self) -> Descriptions:
+        return Descriptions.of(self.item_table, self.category_sources)
+
+    @property
+    def user_table(self) -> pl.DataFrame:
+        """user, then any attributes"""
+        return self.users.ids.to_frame().hstack(self.user_attributes.get_columns())
+
+    @property
+    def rating_scale(self) -> tuple[float, float] | None:
+        """The lowest and highest rating: as stated, or else as found."""
+        scale = self.reading.get("options", {}).get("rating_scale") or self.recommender.catalogue.scale
+        return (scale[0], scale[1]) if scale else None
+
+    def events_of(self, users: list[str]) -> pl.DataFrame:
+        """These users' stored events, with text ids. Unknown users have none."""
+        rows = np.unique(self.users.find(users))
+        rows = rows[rows != UNKNOWN]
+        ids = self.event_ids
+        if len(ids):
+            ids = ids[gather_rows(self.events.indptr, rows)[1]]
+        codes = self.events.take(rows).to_table(len(rows), ids)
+        labels = {name: self.labels[name] for name in self.labels if name in codes}
+        return Data(self.users.ids.gather(rows), self.item_table, codes, labels=labels).events
+
     def to_data(self) -> Data:
         return Data(
             users=self.users.ids,
@@ -138,6 +172,7 @@ class State:
             events=self.events.between(0, 0),
             event_ids=self.event_ids[:0],
             labels={},
+            record=UpdateRecord(),
             user_attributes=self.user_attributes.clear(),
         )
 
@@ -150,7 +185,7 @@ class State:
 
     def with_items(self, new: Descriptions) -> "State":
         """Change known items and add new ones, as untouched, without refitting anything."""
-        described = Descriptions(self.item_table, self.category_sources).updated(new)
+        described = Descriptions(self.item_table, self.category_sources).updated(new, strict=True)
         table = described.table.with_columns(pl.col("categories").fill_null([]))
         names, categories = number_categories(table, described.sources["category"])
         method, sizes = self.recommender, {"items": len(table), "categories": len(names)}

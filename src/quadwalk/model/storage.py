@@ -20,6 +20,8 @@ from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods import find_method
 from quadwalk.methods.base import Shape, Tables
 from quadwalk.model import format1
+from quadwalk.data.record import UpdateRecord
+from quadwalk.model.forks import refuse_forked_child
 from quadwalk.model.state import State
 from quadwalk.model.tables import StoredLabels, column_types, decode_table, encode_table
 
@@ -56,10 +58,10 @@ def save_state(state: State, path: Path) -> None:
     method, catalogue = state.recommender, state.recommender.catalogue
     arrays = {f"events.{name}": column for name, column in state.events._asdict().items()}
     arrays["events.id"], labels = state.event_ids, dict(state.labels)
-    users = state.users.ids.to_frame().hstack(state.user_attributes.get_columns())
-    texts = {"users": users, "items": state.item_table, "categories": state.category_sources}
+    texts = {"users": state.user_table, "items": state.item_table, "categories": state.category_sources}
     for name, text in (texts | {name: ids.to_frame(name) for name, ids in labels.items()}).items():
         arrays |= encode_table(name, text)
+    arrays["text.record"] = np.frombuffer(state.record.model_dump_json().encode(), np.uint8)
     widths = {}
     for name, table in (
         method.tables | {"degree": catalogue.degree, "item_bias": catalogue.item_bias}
@@ -88,6 +90,7 @@ def save_state(state: State, path: Path) -> None:
 
 
 def load_state(path: Path) -> State:
+    refuse_forked_child()
     header, arrays, file_check = read_arrays(path)
     is_old = file_check.version == 1
     try:
@@ -143,6 +146,7 @@ def _assemble(header: Header, arrays: dict[str, np.ndarray]) -> State:
         event_ids=event_ids,
         labels=StoredLabels(header.labels, arrays),
         user_attributes=pl.DataFrame(users.get_columns()[1:]),
+        record=UpdateRecord.model_validate_json(arrays["text.record"].tobytes()),
         tags=header.tags,
     )
 
