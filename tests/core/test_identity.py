@@ -62,7 +62,11 @@ def notes(caplog):
         ({"basket": "9"}, {"basket": "8"}, False),
         ({"basket": "9"}, {"basket": "9", "quantity": -1}, False),
         ({"basket": "9", "user": None}, {"basket": "9", "user": None}, True),
-        ({"basket": "9", "type": "view"}, {"basket": "9", "type": "view", "time": NOON + 999}, False),
+        (
+            {"basket": "9", "type": "view"},
+            {"basket": "9", "type": "view", "time": NOON + 999},
+            False,
+        ),
     ],
 )
 def test_when_two_rows_are_one_event(held, new, same):
@@ -112,7 +116,12 @@ def test_a_post_gives_way_to_its_undated_export_once():
 
 
 def test_a_forgotten_user_stays_out_until_they_return(tmp_path):
-    secret = {"user": "ann@example.org", "item": "only-hers", "basket": "order-77", "id": "event-88"}
+    secret = {
+        "user": "ann@example.org",
+        "item": "only-hers",
+        "basket": "order-77",
+        "id": "event-88",
+    }
     export = [secret | {"time": NOON}, secret | {"time": FUTURE, "id": "event-99"}, BASE]
     people = [{"user": secret["user"], "town": "Her Town"}]
     model = qw.fit(qw.read(export, users=people)).update(merge={"cookie-55": secret["user"]})
@@ -152,6 +161,16 @@ def test_a_merged_id_brings_its_attributes_and_its_later_events():
     assert sorted(model.history("u")["item"]) == ["a", "b", "c"]
 
 
+def test_stored_events_are_found_by_user_or_id_and_replaced():
+    guest = {"item": "a", "basket": "9", "id": "g"}
+    state = fitted([BASE | {"id": "e"}, OTHER, guest])._state
+    assert state.events_of(["u", "nobody", None])["id"].to_list() == ["e", "g"]
+    assert state.events_with_ids(["g", "none"]).select("user", "basket").rows() == [(None, "9")]
+    assert state.events_of([]).is_empty() and state.events_with_ids([]).is_empty()
+    changes = Changes(events=state.events_of(["u"]), replace_users=["u", None])
+    assert qw.Model(apply_posted(state, changes)).events["user"].to_list() == ["other", "u"]
+
+
 USERS, ITEMS = st.sampled_from("uvwx"), st.sampled_from("abcde")
 
 
@@ -180,7 +199,13 @@ class Shop(RuleBasedStateMachine):
         # A return after an erasure is dated after it, and so after the present.
         order = len(self.ledger)
         time = (FUTURE if user in self.forgotten else NOON) + 1000 * order
-        event = {"user": user, "item": item, "quantity": quantity, "time": time, "basket": f"o{order}"}
+        event = {
+            "user": user,
+            "item": item,
+            "quantity": quantity,
+            "time": time,
+            "basket": f"o{order}",
+        }
         self.ledger += [event | {"id": f"e{order + line}"} for line in range(lines)]
 
     @rule(start=st.integers(0, 20), length=st.integers(1, 20))

@@ -83,7 +83,9 @@ def test_a_signal_while_writing_loses_nothing(folder, line, sent, status):
 
 def test_forgetting_reaches_what_a_killed_save_left(folder):
     Path("ann.csv").write_text("user,item\nann@example.org,5\n")
-    start("update m.qw ann.csv", "import os; os.fsync = lambda _: os.kill(os.getpid(), 9)").communicate()
+    start(
+        "update m.qw ann.csv", "import os; os.fsync = lambda _: os.kill(os.getpid(), 9)"
+    ).communicate()
 
     def holders():
         files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".csv")

@@ -103,7 +103,10 @@ def test_new_attributes_leave_the_categories_alone(make_data):
     for change in (model.with_items, lambda items: model.update(items=items)):
         flags = change([{"item": "a", "in stock": True, "on sale": True}])
         assert flags.items.row(0) == ("a", None, ["X"], True, True)
-        assert change([{"item": "a", "brand": "Acme"}]).items["categories"][0].to_list() == ["Acme", "X"]
+        assert change([{"item": "a", "brand": "Acme"}]).items["categories"][0].to_list() == [
+            "Acme",
+            "X",
+        ]
 
 
 def test_text_in_a_column_of_numbers_is_refused_at_once_and_named_in_an_update(caplog):

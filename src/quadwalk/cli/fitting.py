@@ -82,10 +82,12 @@ def update(
         list[str] | None, Option(metavar="ID", help=f"Take back the event with this id{_MANY}")
     ] = None,
     delete_item: Annotated[
-        list[str] | None, Option(metavar="ITEM", help=f"Delete an item and its events for good{_MANY}")
+        list[str] | None,
+        Option(metavar="ITEM", help=f"Delete an item and its events for good{_MANY}"),
     ] = None,
     merge: Annotated[
-        list[str] | None, Option(metavar="FORMER=USER", help=f"Give one id's events to another{_MANY}")
+        list[str] | None,
+        Option(metavar="FORMER=USER", help=f"Give one id's events to another{_MANY}"),
     ] = None,
     refit: Annotated[bool, Option("--refit", help="Refit even with nothing to change.")] = False,
     *,
@@ -97,7 +99,12 @@ def update(
       quadwalk update shop.qw today.csv --items new-products.csv
       quadwalk update shop.qw --forget 17850
     """
-    removals = {"forget": forget, "retract": retract, "delete_items": delete_item, "merge": _merges(merge)}
+    removals = {
+        "forget": forget,
+        "retract": retract,
+        "delete_items": delete_item,
+        "merge": _merges(merge),
+    }
     if not (events or items or users or refit or any(removals.values())):
         raise QuadwalkError("nothing to do: give EVENTS, or an option such as --items or --forget")
     from quadwalk.io.modelfile import locked

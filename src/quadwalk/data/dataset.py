@@ -14,10 +14,10 @@ from quadwalk.data.descriptions import (
     Descriptions,
     category_sources,
 )
-from quadwalk.data.schema import DETAILS, EVENT_DEFAULTS, ITEM_SCHEMA, LABELS
 from quadwalk.data.ratings import without_strays
-from quadwalk.progress import log
+from quadwalk.data.schema import DETAILS, EVENT_DEFAULTS, ITEM_SCHEMA, LABELS
 from quadwalk.errors import QuadwalkError
+from quadwalk.progress import log
 
 PLAIN = EVENT_DEFAULTS
 
@@ -148,9 +148,7 @@ class Data:
                 raise QuadwalkError("every event needs a user or a basket")
         attributes = user_table.drop("user") if user_table.width > 1 else pl.DataFrame()
         sources = category_sources(item_table, items.sources)
-        return cls(
-            user_table["user"], item_table, codes, reading, labels, attributes, sources
-        )
+        return cls(user_table["user"], item_table, codes, reading, labels, attributes, sources)
 
     def __repr__(self) -> str:
         counts = f"{len(self.codes):,} events, {len(self.users):,} users, {len(self.items):,} items"

@@ -59,12 +59,16 @@ class Descriptions:
         return self.table.with_columns(TIDY_CATEGORIES)
 
     def without(self, items: Collection[str] | pl.Series) -> Self:
-        table = self.table.filter(~pl.col("item").is_in(pl.Series(list(items), dtype=pl.String).implode()))
+        table = self.table.filter(
+            ~pl.col("item").is_in(pl.Series(list(items), dtype=pl.String).implode())
+        )
         return type(self)(table, category_sources(table, self.sources))
 
     def in_blanks_of(self, other: "Descriptions") -> Self:
         """Only the values that `other` lacks."""
-        held = self.table.select("item").join(other.table, on="item", how="left", maintain_order="left")
+        held = self.table.select("item").join(
+            other.table, on="item", how="left", maintain_order="left"
+        )
         shared = [name for name in self.table.columns[1:] if name in held]
         table = self.table.with_columns(pl.when(held[n].is_null()).then(n).alias(n) for n in shared)
         return type(self)(table, category_sources(table, self.sources))
@@ -138,7 +142,11 @@ def _matched(given: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
         for other in absent:
             is_alike = other[:_STEM].casefold() == column[:_STEM].casefold()
             is_only = column == DEFAULT_COLUMN and len(columns) == 1
-            if is_alike or is_only or (column != DEFAULT_COLUMN and 2 * votes[other] >= len(values)):
+            if (
+                is_alike
+                or is_only
+                or (column != DEFAULT_COLUMN and 2 * votes[other] >= len(values))
+            ):
                 return other
         return column
 

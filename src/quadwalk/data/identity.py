@@ -28,7 +28,12 @@ def match_events(
     that has no time matches by content alone.
     """
     matcher = _Matcher(held, new)
-    content = ["user", *_ACTION, "rating", *["quantity"] * all("quantity" in t for t in (held, new))]
+    content = [
+        "user",
+        *_ACTION,
+        "rating",
+        *["quantity"] * all("quantity" in t for t in (held, new)),
+    ]
     has_id, has_basket = (pl.col(name).is_not_null() for name in ("id", "basket"))
 
     # Ids that count the rows of each file recur, so the user or the time must agree too.
@@ -47,7 +52,9 @@ def match_events(
     rounds = [(_DATED, _DATED, content, gap) for gap in sorted({0, tolerance})]
     if tolerance:  # an export may give only the day
         midnight = pl.col("time") % _DAY == 0
-        rounds += [(a, b, [*content, "day"], _DAY) for a, b in _either(midnight, _DATED & ~midnight)]
+        rounds += [
+            (a, b, [*content, "day"], _DAY) for a, b in _either(midnight, _DATED & ~midnight)
+        ]
     if undated:
         rounds += [(a, b, content, np.inf) for a, b in _either(~_DATED, _ANY)]
     for (first, second, keys, gap), (ours, theirs) in product(rounds, by_id):
@@ -90,11 +97,16 @@ class _Matcher:
 
     def __init__(self, held: pl.DataFrame, new: pl.DataFrame) -> None:
         self._matches = np.full(len(new), -1)
-        near = pl.col("user").is_null() | pl.col("user").is_in(new["user"].cast(pl.String).implode())
+        near = pl.col("user").is_null() | pl.col("user").is_in(
+            new["user"].cast(pl.String).implode()
+        )
         if "id" in held and "id" in new:
             near |= pl.col("id").is_in(new["id"].cast(pl.String).implode())
         rows = held.select(near.fill_null(False)).to_series().arg_true()
-        tables = [_completed(held[rows]).with_columns(row=rows), _completed(new).with_row_index("row")]
+        tables = [
+            _completed(held[rows]).with_columns(row=rows),
+            _completed(new).with_row_index("row"),
+        ]
         both = pl.concat(tables, how="diagonal")
         both = both.with_columns(
             *(Ids.of(both[name]).codes.alias(name) for name in ("user", "item", *LABELS)),
@@ -105,7 +117,7 @@ class _Matcher:
         self._held, self._new = both[: len(rows)], both[len(rows) :]
 
     def pair(self, ours: pl.Expr, theirs: pl.Expr, keys: list[str], tolerance: float) -> None:
-        """Pair chosen held and new rows that agree on `keys`, and on the time within `tolerance`."""
+        """Pair chosen held and new rows that agree on `keys`, and on time within `tolerance`."""
         new = self._new.filter(theirs)
         if new.is_empty() or (held := self._held.filter(ours)).is_empty():
             return
@@ -113,9 +125,9 @@ class _Matcher:
         order = ["group", "time", "quantity", "rating"]
         held = held.with_columns(group=groups[: len(held)]).sort(order)
         new = new.with_columns(group=groups[len(held) :]).sort(order)
-        sides = [tuple(side[n].to_numpy(writable=True) for n in order[:2]) for side in (held, new)]
+        left, right = [tuple(side[n].to_numpy(writable=True) for n in order[:2]) for side in (held, new)]
         found = np.full(len(new), -1)
-        pair_by_time(*sides, float(tolerance), found)
+        pair_by_time(left, right, float(tolerance), found)
         held_rows, new_rows = held["row"].gather(found[found >= 0]), new["row"].filter(found >= 0)
         self._matches[new_rows.to_numpy()] = held_rows.to_numpy()
         self._held = self._held.filter(~pl.col("row").is_in(held_rows.implode()))

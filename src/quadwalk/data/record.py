@@ -50,7 +50,9 @@ class UpdateRecord(BaseModel):
         is_later = (events["time"] > erased_at).fill_null(False)
         later = is_later.arg_true()
         again = [self._digest(moment) in self.postdated for moment in _moments(events[later])]
-        return (erased_at.is_not_null() & ~is_later).scatter(later, pl.Series(again, dtype=pl.Boolean))
+        return (erased_at.is_not_null() & ~is_later).scatter(
+            later, pl.Series(again, dtype=pl.Boolean)
+        )
 
     def is_withdrawn(self, events: pl.DataFrame) -> pl.Series:
         """Which events were retracted, or are on a deleted item."""
@@ -94,9 +96,13 @@ class UpdateRecord(BaseModel):
         return self if self.key else self.changed(key=secrets.token_hex(16))
 
     def _digest(self, text: str) -> str:
-        return hashlib.blake2b(text.encode(), key=self.key.encode()[:64], digest_size=16).hexdigest()
+        return hashlib.blake2b(
+            text.encode(), key=self.key.encode()[:64], digest_size=16
+        ).hexdigest()
 
-    def _looked_up(self, ids: pl.Series, find: Callable[[str], Any], dtype: pl.DataType) -> pl.Series:
+    def _looked_up(
+        self, ids: pl.Series, find: Callable[[str], Any], dtype: pl.DataType
+    ) -> pl.Series:
         distinct = ids.drop_nulls().unique()
         found = pl.Series([find(self._digest(name)) for name in distinct], dtype=dtype)
         return ids.replace_strict(distinct, found, default=None, return_dtype=dtype)

@@ -23,6 +23,7 @@ CAN_REPLACE_MAPPED = os.name != "nt"  # where a mapped file cannot be replaced, 
 
 _LARGEST_HEADER = 10_000_000
 _TYPES = {"F32": "<f4", "F64": "<f8", "I64": "<i8", "U8": "u1", "U32": "<u4"}
+_TYPES |= {"F16": "<f2", "U64": "<u8"}
 # What goes wrong when bytes are not what the header says.
 FAULTS = (
     ValueError,
@@ -38,7 +39,9 @@ FAULTS = (
 class MappedFileCheck:
     """Tells whether a mapped file has been written over, which changes its arrays in memory."""
 
-    def __init__(self, path: Path, mapped: mmap.mmap | bytearray, checksum: str, version: int) -> None:
+    def __init__(
+        self, path: Path, mapped: mmap.mmap | bytearray, checksum: str, version: int
+    ) -> None:
         self.version = version  # of the format
         self._path, self._mapped, self._mark = path, mapped, checksum.encode()
         self._place = mapped.rfind(self._mark, 0, 8 + int.from_bytes(mapped[:8], "little"))

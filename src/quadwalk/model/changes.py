@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import polars as pl
 
@@ -21,7 +20,7 @@ class Changes:
     """Ids are normalised and tables are canonical. Nothing here is read or matched."""
 
     events: pl.DataFrame | None = None  # added even if their users are forgotten
-    replace_users: Collection[str] = ()  # whose stored events give way to those in `events`
+    replace_users: Collection[str | None] = ()  # their events give way to `events`; None: guests
     items: Descriptions | None = None
     users: pl.DataFrame | None = None  # user, then attributes; likewise kept if forgotten
     forget: Mapping[str, float] = field(default_factory=dict)  # each user's time of erasure
@@ -54,7 +53,7 @@ def refitted(state: State, stored: pl.DataFrame, changes: Changes) -> State:
     times = dict(zip(leaving, changes.forget.values(), strict=True))
 
     is_erased = record.current_ids(stored["user"]).is_in(list(times)).fill_null(False)
-    is_replaced = stored["user"].is_in(list(changes.replace_users)).fill_null(False)
+    is_replaced = stored["user"].is_in(pl.Series(list(changes.replace_users), dtype=pl.String).implode(), nulls_equal=True)
     erased, events = stored.filter(is_erased), stored.filter(~is_erased & ~is_replaced)
     people = _merged(state.user_table, record).filter(~pl.col("user").is_in(list(times)))
     described = _without_traces(state.descriptions, erased)

@@ -1,22 +1,23 @@
 """From data to the state of a fitted model."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
+
+import polars as pl
 
 from quadwalk.data import Data
 from quadwalk.data.interactions import sorted_events
 from quadwalk.errors import QuadwalkError
 from quadwalk.graph import Graph
-import polars as pl
-from dataclasses import replace
-from quadwalk.model.forks import refuse_forked_child
 from quadwalk.io.times import is_date
 from quadwalk.methods import find_method
+from quadwalk.model.forks import refuse_forked_child
 from quadwalk.model.state import State
 
 
 def time_unit(data: Data) -> str | None:
-    """"date" for seconds since 1970, "counter" for numbers that only order events, or None."""
+    """ "date" for seconds since 1970, "counter" for numbers that only order events, or None."""
     if "time" not in data.codes or not data.codes["time"].count():
         return None
     known = data.reading.get("time_unit") or data.reading.get("options", {}).get("time_unit")

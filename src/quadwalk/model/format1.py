@@ -13,8 +13,8 @@ import numpy as np
 import polars as pl
 
 from quadwalk.data.descriptions import DEFAULT_COLUMN
-from quadwalk.io.times import is_date
 from quadwalk.data.record import UpdateRecord
+from quadwalk.io.times import is_date
 from quadwalk.model.fitting import fitted_state
 from quadwalk.model.state import State
 from quadwalk.model.tables import decode_table, encode_table

@@ -26,14 +26,21 @@ def reconciled(state: State, stored: pl.DataFrame, data: Data) -> tuple[pl.DataF
     new = new.filter(~is_erased & ~is_withdrawn)
 
     tolerance = CLOCK_TOLERANCE if record.has_posts else _EXPORT_TOLERANCE
-    rows = match_events(stored, new, 0 if state.reading.get("time_unit") == "counter" else tolerance)
+    rows = match_events(
+        stored, new, 0 if state.reading.get("time_unit") == "counter" else tolerance
+    )
     stored = _completed_by(stored, new, rows)
     new = new.filter(rows.is_null())
-    stored, is_known = _match_undated(state, stored, new, rows.drop_nulls(), mark in record.fingerprints)
+    stored, is_known = _match_undated(
+        state, stored, new, rows.drop_nulls(), mark in record.fingerprints
+    )
     had, new = rows.count() + int(is_known.sum()), new.filter(~is_known)
 
     log.info(f"Added {counted(len(new), 'event')}; the model already had {had:,}")
-    for marks, why in ((is_erased, "of forgotten users"), (is_withdrawn, "retracted or on deleted items")):
+    for marks, why in (
+        (is_erased, "of forgotten users"),
+        (is_withdrawn, "retracted or on deleted items"),
+    ):
         if marks.any():
             log.info(f"  left out {int(marks.sum()):,} {why}")
     joined = stacked([_without_replaced_ratings(stored, new), new])
@@ -77,7 +84,10 @@ def _match_undated(
     is_undated = ~is_known & (new["time"].is_null() if "time" in new else True)
     if not is_undated.any():
         return stored, is_known
-    places, free = is_undated.arg_true(), pl.repeat(True, len(stored), eager=True).scatter(taken, False)
+    places, free = (
+        is_undated.arg_true(),
+        pl.repeat(True, len(stored), eager=True).scatter(taken, False),
+    )
 
     held = stored.filter(free & indistinct(stored))
     is_matched = match_events(held, new[places], undated=True).is_not_null()
@@ -86,12 +96,18 @@ def _match_undated(
         is_matched &= new[places]["rating"].is_not_null() if "rating" in new else False
     is_known, places = is_known.scatter(places.filter(is_matched), True), places.filter(~is_matched)
 
-    if state.record.has_posts and "time" in stored and "time" not in state.reading.get("columns", {}):
+    if (
+        state.record.has_posts
+        and "time" in stored
+        and "time" not in state.reading.get("columns", {})
+    ):
         # Exports have no times, so the dated events are posts. Each gives way to its export.
         posts = (free & stored["time"].is_not_null()).arg_true()
         rows = match_events(stored[posts], new[places], undated=True)
         is_known = is_known.scatter(places.filter(rows.is_not_null()), True)
-        stored = stored.with_columns(stored["time"].clone().scatter(posts.gather(rows.drop_nulls()), None))
+        stored = stored.with_columns(
+            stored["time"].clone().scatter(posts.gather(rows.drop_nulls()), None)
+        )
     return stored, is_known
 
 

@@ -1,6 +1,6 @@
 """Everything that a model holds, and so everything that its file holds."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -12,13 +12,13 @@ from quadwalk.data import Data
 from quadwalk.data.catalogue import item_attributes, number_categories
 from quadwalk.data.descriptions import Descriptions, category_sources
 from quadwalk.data.interactions import Events
+from quadwalk.data.record import UpdateRecord
 from quadwalk.data.vocabulary import UNKNOWN, Vocabulary
 from quadwalk.errors import QuadwalkError, unknown
 from quadwalk.io.modelfile import MappedFileCheck
 from quadwalk.kernels.sparse import Sparse, gather_rows
-from quadwalk.data.record import UpdateRecord
-from quadwalk.model.forks import refuse_forked_child
 from quadwalk.methods.base import Recommender
+from quadwalk.model.forks import refuse_forked_child
 
 
 @dataclass(frozen=True)
@@ -139,19 +139,30 @@ class State:
     @property
     def rating_scale(self) -> tuple[float, float] | None:
         """The lowest and highest rating: as stated, or else as found."""
-        scale = self.reading.get("options", {}).get("rating_scale") or self.recommender.catalogue.scale
+        scale = (
+            self.reading.get("options", {}).get("rating_scale") or self.recommender.catalogue.scale
+        )
         return (scale[0], scale[1]) if scale else None
 
-    def events_of(self, users: list[str]) -> pl.DataFrame:
-        """These users' stored events, with text ids. Unknown users have none."""
-        rows = np.unique(self.users.find(users))
-        rows = rows[rows != UNKNOWN]
-        ids = self.event_ids
-        if len(ids):
-            ids = ids[gather_rows(self.events.indptr, rows)[1]]
-        codes = self.events.take(rows).to_table(len(rows), ids)
+    def events_of(self, users: Collection[str | None]) -> pl.DataFrame:
+        """These users' stored events, with text ids. None stands for all guests."""
+        rows = np.unique(self.users.find([user for user in users if user is not None]))
+        guests = np.arange(len(self.users), self.events.height if None in users else 0)
+        rows = np.concatenate([rows[rows != UNKNOWN], guests])
+        return self._events_at(gather_rows(self.events.indptr, rows)[1])
+
+    def events_with_ids(self, ids: Collection[str]) -> pl.DataFrame:
+        known = self.labels.get("id", self.users.ids.clear())
+        codes = known.is_in(list(ids)).arg_true().to_numpy()
+        return self._events_at(np.flatnonzero(np.isin(self.event_ids, codes)))
+
+    def _events_at(self, places: np.ndarray) -> pl.DataFrame:
+        """The stored events at these ascending places."""
+        columns = [c[places] if len(c) else c for c in (*self.events[1:], self.event_ids)]
+        events = Events(np.searchsorted(places, self.events.indptr), *columns[:-1])
+        codes = events.to_table(len(self.users), columns[-1])
         labels = {name: self.labels[name] for name in self.labels if name in codes}
-        return Data(self.users.ids.gather(rows), self.item_table, codes, labels=labels).events
+        return Data(self.users.ids, self.item_table, codes, labels=labels).events
 
     def to_data(self) -> Data:
         return Data(

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from quadwalk.data.catalogue import Catalogue, RatingScale, item_attributes, number_categories
 from quadwalk.data.descriptions import SOURCE_SCHEMA
 from quadwalk.data.interactions import BLANKS, NO_LABEL, Events
+from quadwalk.data.record import UpdateRecord
 from quadwalk.data.schema import EVENT_TYPES, ITEM_SCHEMA, LABELS
 from quadwalk.data.vocabulary import Vocabulary
 from quadwalk.errors import QuadwalkError
@@ -20,7 +21,6 @@ from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods import find_method
 from quadwalk.methods.base import Shape, Tables
 from quadwalk.model import format1
-from quadwalk.data.record import UpdateRecord
 from quadwalk.model.forks import refuse_forked_child
 from quadwalk.model.state import State
 from quadwalk.model.tables import StoredLabels, column_types, decode_table, encode_table
@@ -58,7 +58,11 @@ def save_state(state: State, path: Path) -> None:
     method, catalogue = state.recommender, state.recommender.catalogue
     arrays = {f"events.{name}": column for name, column in state.events._asdict().items()}
     arrays["events.id"], labels = state.event_ids, dict(state.labels)
-    texts = {"users": state.user_table, "items": state.item_table, "categories": state.category_sources}
+    texts = {
+        "users": state.user_table,
+        "items": state.item_table,
+        "categories": state.category_sources,
+    }
     for name, text in (texts | {name: ids.to_frame(name) for name, ids in labels.items()}).items():
         arrays |= encode_table(name, text)
     arrays["text.record"] = np.frombuffer(state.record.model_dump_json().encode(), np.uint8)

@@ -35,7 +35,7 @@ def update(state: State, events: Any, items: Any, users: Any, **options: Any) ->
         if name not in (known := [*_REMOVALS, *ReadOptions.model_fields]):
             raise unknown("option", name, ["events", "items", "users", *known])
     removals = {name: options.pop(name, None) for name in _REMOVALS}
-    if scale := ReadOptions.check(options).rating_scale:
+    if scale := ReadOptions.check(options).model_dump().get("rating_scale"):
         stated = {**state.reading.get("options", {}), "rating_scale": list(scale)}
         state = replace(state, reading={**state.reading, "options": stated})
     state.require_events("be updated")
@@ -59,7 +59,9 @@ def update(state: State, events: Any, items: Any, users: Any, **options: Any) ->
     is_absent = state.record.erased_at(people["user"]).is_not_null()
     is_absent &= ~people["user"].is_in(stored["user"].implode())
     is_absent |= state.record.current_ids(people["user"]).is_in(list(changes.forget))
-    return refitted(state, stored, replace(changes, items=described, users=people.filter(~is_absent)))
+    return refitted(
+        state, stored, replace(changes, items=described, users=people.filter(~is_absent))
+    )
 
 
 def with_items(state: State, items: Any) -> State:
@@ -83,7 +85,12 @@ def _read_items(
     found = read_descriptions(items, usual=usual, **options)
     names, known = set(found.sources["value"]), set(state.category_sources["value"])
     # Alone in a table, yes-or-no columns such as "in stock" would be taken for its categories.
-    if known and names and names <= set(found.table.columns) - known and "categories" not in options:
+    if (
+        known
+        and names
+        and names <= set(found.table.columns) - known
+        and "categories" not in options
+    ):
         return Descriptions.of(found.table.with_columns(pl.col("categories").list.head(0)))
     return found
 
@@ -102,7 +109,13 @@ def _described_by(new: Data, kept: pl.DataFrame, state: State, is_explicit: bool
 
 
 def _removals(
-    state: State, events: pl.DataFrame, people: pl.DataFrame, forget: Any, retract: Any, delete_items: Any, merge: Any
+    state: State,
+    events: pl.DataFrame,
+    people: pl.DataFrame,
+    forget: Any,
+    retract: Any,
+    delete_items: Any,
+    merge: Any,
 ) -> Changes:
     """The removals with their ids as the model spells them. Says what was found."""
     if not isinstance(merge or {}, Mapping):
@@ -117,7 +130,9 @@ def _removals(
     forgotten = _reported(leaving.to_list(), users, "user", "Forgot", "forget")
     retracted = _reported(as_spelt(retract, ids), ids, "event", "Retracted", "retract")
     deleted = _reported(as_spelt(delete_items, items), items, "item", "Deleted", "delete")
-    former, current = (as_spelt(list(side), users) for side in (merge or {}, (merge or {}).values()))
+    former, current = (
+        as_spelt(list(side), users) for side in (merge or {}, (merge or {}).values())
+    )
     _reported(former, users, "user", "Merged", "merge")
     return Changes(
         forget=dict.fromkeys(forgotten, _now(state, events)),
