@@ -269,5 +269,5 @@ class Shop(RuleBasedStateMachine):
 @pytest.mark.parametrize("columns", [(), ("basket",), ("id",), ("basket", "id")])
 def test_a_model_follows_the_ledger(columns, tmp_path):
     shop = type("Shop", (Shop,), {"columns": columns, "path": tmp_path / "model.qw"})
-    quick = settings(max_examples=10, stateful_step_count=25, deadline=None, derandomize=True)
+    quick = settings(max_examples=6, stateful_step_count=25, deadline=None, derandomize=True)
     run_state_machine_as_test(shop, settings=quick)

@@ -125,7 +125,9 @@ class _Matcher:
         order = ["group", "time", "quantity", "rating"]
         held = held.with_columns(group=groups[: len(held)]).sort(order)
         new = new.with_columns(group=groups[len(held) :]).sort(order)
-        left, right = [tuple(side[n].to_numpy(writable=True) for n in order[:2]) for side in (held, new)]
+        left, right = [
+            tuple(side[n].to_numpy(writable=True) for n in order[:2]) for side in (held, new)
+        ]
         found = np.full(len(new), -1)
         pair_by_time(left, right, float(tolerance), found)
         held_rows, new_rows = held["row"].gather(found[found >= 0]), new["row"].filter(found >= 0)

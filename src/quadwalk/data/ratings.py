@@ -45,7 +45,9 @@ def _usual_range(counts: pl.DataFrame, few: int, total: int) -> Range:
     values = counts["rating"]
     if total < _ENOUGH:
         return -float("inf"), float("inf")
-    first, last = (counts["count"].cum_sum().search_sorted(n, "right") for n in (few, total - few - 1))
+    first, last = (
+        counts["count"].cum_sum().search_sorted(n, "right") for n in (few, total - few - 1)
+    )
     reach = max(_LEAST_GAP, abs(values[first]), abs(values[last]))
     while last + 1 < len(values) and values[last + 1] - values[last] <= max(reach, values[last]):
         last += 1

@@ -53,7 +53,9 @@ def refitted(state: State, stored: pl.DataFrame, changes: Changes) -> State:
     times = dict(zip(leaving, changes.forget.values(), strict=True))
 
     is_erased = record.current_ids(stored["user"]).is_in(list(times)).fill_null(False)
-    is_replaced = stored["user"].is_in(pl.Series(list(changes.replace_users), dtype=pl.String).implode(), nulls_equal=True)
+    is_replaced = stored["user"].is_in(
+        pl.Series(list(changes.replace_users), dtype=pl.String).implode(), nulls_equal=True
+    )
     erased, events = stored.filter(is_erased), stored.filter(~is_erased & ~is_replaced)
     people = _merged(state.user_table, record).filter(~pl.col("user").is_in(list(times)))
     described = _without_traces(state.descriptions, erased)
