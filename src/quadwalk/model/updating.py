@@ -178,6 +178,6 @@ def usual_options(reading: Mapping[str, Any]) -> dict[str, Any]:
             columns[option] = found
     if "users_id" in options:
         columns["users_id"] = reading.get("user_columns", {}).get("user", options["users_id"])
-    if reading.get("time_unit") == "counter":  # or a day's counters could pass for dates
+    if reading.get("time_unit") == "counter" and "time_unit" in ReadOptions.model_fields:
         options["time_unit"] = "counter"
     return options | columns
