@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 from quadwalk import io
 from quadwalk.cli.reading import with_read_options
+from quadwalk.io.options import ReadKeywords, ReadOptions
 
 
 @pytest.mark.parametrize(
@@ -101,13 +102,13 @@ def test_ratings_that_are_mostly_zero_get_a_hint(rows, notes):
 
 def test_what_was_read_is_said_and_kept(save, notes):
     text = (
-        "Customer,SKU,Qty,Date,Price\n1,a,2,2024-01-31,9\n,b,1,x,9\n2,a,0,,9\n2,c,1,2024-03-01,9\n"
+        "Customer,SKU,Qty,Date,Note\n1,a,2,2024-01-31,9\n,b,1,x,9\n2,a,0,,9\n2,c,1,2024-03-01,9\n"
     )
     reading = io.read(save(text), unrated=0).reading
     for fact in (
         "2 events, 2 users, 2 items, times 2024-01-31 to 2024-03-01",
         "user from 'Customer'",
-        "not used: 'Price'",
+        "not used: 'Note'",
         "1 row with no user",
         "1 row with a quantity of zero",
     ):
@@ -134,3 +135,7 @@ def test_a_command_gets_only_the_options_that_were_given():
     arguments = "--user a --user-column b --unrated 0 --no-header --categories-column c"
     assert CliRunner().invoke(app, arguments.split()).exit_code == 0
     assert got == [("a", {"user": "b", "unrated": 0, "no_header": True, "categories": ["c"]})]
+
+
+def test_every_option_is_a_typed_keyword():
+    assert set(ReadKeywords.__annotations__) == set(ReadOptions.model_fields)

@@ -96,10 +96,12 @@ def test_postgres_gives_events_and_items_and_keeps_no_credentials(postgres, note
     data = io.read(
         postgres,
         query="SELECT * FROM orders WHERE sku NOT LIKE '%z%';",
-        items_query="SELECT '007' AS sku, 'Tea' AS name, ARRAY['Hot drinks', 'Leaf'] AS tags",
+        items_query="SELECT '007' AS sku, 'Tea' AS name, ARRAY['Hot drinks', NULL, 'Leaf'] AS tags,"
+        " 3.50 AS weight, true AS vegan, 'NA' AS region, ARRAY[0.5, 1] AS colour",
     )
     assert data.events.rows() == EVENTS
-    assert data.items.row(0) == ("007", "Tea", ["Hot drinks", "Leaf"])
+    tags = ["Hot drinks", "Leaf"]
+    assert data.items.row(0) == ("007", "Tea", tags, tags, 3.5, True, "NA", [0.5, 1])
     assert PASSWORD not in str(data.reading) + notes.text
 
 

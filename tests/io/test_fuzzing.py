@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from quadwalk import QuadwalkError, io
-from quadwalk.data.dataset import DETAILS, ITEM_SCHEMA, Ids
+from quadwalk.data.dataset import Ids
+from quadwalk.data.schema import DETAILS, ITEM_SCHEMA
 
 PIECES = [
     *("user", "item", "rating", "time", "date", "qty", "type", "title", "tags", "brand", "Total"),
@@ -67,7 +68,7 @@ def check_every_reader(source):
             assert "\n" not in str(error)
             continue
         if reader is io.read_items:
-            assert result.schema == ITEM_SCHEMA
+            assert result[:, :3].schema == ITEM_SCHEMA
             assert result["item"].is_unique().all()
         if reader is io.read:
             json.dumps(result.reading, allow_nan=False)

@@ -127,3 +127,8 @@ def test_pairs_keep_their_order_and_lose_no_row(save, refusal):
 def test_a_history_needs_no_user():
     history = io.read_history(pl.DataFrame({"movieId": [5, 6], "Stars": [4, None]}))
     assert history.rows(named=True) == [{"item": "5", "rating": 4}, {"item": "6", "rating": None}]
+
+
+def test_a_visitors_pairs_need_no_user():
+    for pairs in ([(None, 7)], {"item": [7]}, {"user": [None], "item": [7]}):
+        assert io.read_pairs(pairs, anonymous=True).rows() == [(None, "7")]

@@ -221,3 +221,43 @@ def test_an_unknown_event_type_is_asked_about(values, refusal):
 def test_an_order_that_came_to_nothing_is_no_purchase(rows):
     text = "user,item,status\n1,a,shipped\n1,a,Cancelled\n1,b,refunded\n"
     assert rows(text) == [("1", "a")]
+
+
+def test_an_ambiguous_zone_is_asked_about(values, refusal):
+    cells = ["2024-01-31 23:04:00 CST"]
+    assert "China or America; name the zone" in refusal(values, "time", cells)
+    assert values("time", cells, timezone="Asia/Shanghai") == [seconds(2024, 1, 31, 15, 4)]
+    assert values("time", [*cells, "2024-07-01 12:00 CDT"])[0] == seconds(2024, 2, 1, 5, 4)
+    assert "is no time zone" in refusal(values, "time", cells, timezone="China")
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "2024-01-31 20:34:00",
+        "31 Jan 2024 20:34",
+        "20240131203400",
+        "2024-01-31T15:04:00Z",
+        "31 Jan 2024 16:04 +01:00",
+        "1706713440",
+    ],
+)
+def test_a_named_zone_applies_only_to_local_times(values, cell):
+    assert values("time", [cell], timezone="Asia/Kolkata") == [seconds(2024, 1, 31, 15, 4)]
+
+
+def test_the_hours_that_summer_time_skips_or_repeats_are_read(values):
+    found = values("time", ["2024-03-31 02:30:00", "2024-10-27 02:30:00"], timezone="Europe/Paris")
+    assert found == [seconds(2024, 3, 31, 1, 30), seconds(2024, 10, 27, 0, 30)]
+
+
+def test_counters_are_never_read_as_dates(values, refusal):
+    assert values("time", ["45322", "45323"], time_unit="counter") == [45322, 45323]
+    assert "is not a number" in refusal(values, "time", ["2024-01-31"], time_unit="counter")
+
+
+def test_a_rating_scale_is_kept_with_the_options(save, refusal):
+    path = save("1,2,3\n")
+    for scale in ("1,5", (1, 5)):
+        assert io.read(path, rating_scale=scale).reading["options"] == {"rating_scale": [1, 5]}
+    assert "the lowest rating comes first" in refusal(io.read, path, rating_scale=(5, 1))

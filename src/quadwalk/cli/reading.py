@@ -10,6 +10,7 @@ import typer
 from quadwalk.io.options import ReadOptions, flag
 
 _PREFIX = "read_"  # keeps the options apart from a command's own parameters, such as `user`
+_AS_TEXT = {"rating_scale": str | None}  # one word, as in 1,5
 
 
 def with_read_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -22,7 +23,7 @@ def with_read_options(command: Callable[..., Any]) -> Callable[..., Any]:
             inspect.Parameter.KEYWORD_ONLY,
             default=None,
             annotation=Annotated[
-                field.annotation,
+                _AS_TEXT.get(name, field.annotation),
                 typer.Option(
                     flag(name),
                     metavar=field.title,

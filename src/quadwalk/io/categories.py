@@ -2,40 +2,94 @@
 
 import polars as pl
 
-from quadwalk.io.names import ITEM_NAMES, LISTS, key
-from quadwalk.io.table import Column
+from quadwalk.data.descriptions import DEFAULT_COLUMN
+from quadwalk.io import contents
+from quadwalk.io.columns import all_named
+from quadwalk.io.lists import read_lists
+from quadwalk.io.names import CATEGORY_LISTS, ITEM_NAMES, STATE, Names, among, key
+from quadwalk.io.numbers import NO, YES
+from quadwalk.io.options import ReadOptions
+from quadwalk.io.table import Column, Table
 
-_YES = ["1", "1.0", "true", "t", "yes", "y", "x", "是"]
-_NO = ["0", "0.0", "false", "f", "no", "n", "否"]
 _NO_CATEGORY = "(no genres listed)"  # as MovieLens has it
-_LITERAL = r"^(\[.*\]|\{.*\})$"  # a list as JSON, Python or PostgreSQL prints it
-_ELEMENT = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^,\s\[\]{}][^,\[\]{}]*"""
+# How WooCommerce and Magento keep a product, under the heading "type".
+_TECHNICAL_TYPES = (
+    r"(?i)^(simple|variable|variation|grouped|external|configurable|bundle|virtual|downloadable)"
+    r"(,.*)?$"
+)
 
 
-def is_flag(column: Column) -> bool:
+def category_columns(
+    table: Table, options: ReadOptions, free: list[str], names: dict[str, list[Names]]
+) -> list[str]:
+    """The columns that the options name, or else those of `free` with the usual names."""
+    if options.categories is not None:
+        return all_named(table, options.categories, "categories")
+
+    def is_technical(name: str) -> bool:
+        values = contents.sample(table.column(name))
+        return (
+            "type" in key(name) and len(values) > 0 and values.str.contains(_TECHNICAL_TYPES).all()
+        )
+
+    return [name for name in among(free, *names["categories"]) if not is_technical(name)]
+
+
+def flag_columns(table: Table, free: list[str]) -> list[str]:
+    """The columns of flags, if they look like categories: several in use, and most items in one."""
+    flags = [name for name in free if key(name) not in STATE and _is_flag(table.column(name))]
+    marks = pl.DataFrame([_is_yes(table.column(name)) for name in flags])
+    if sum(column.any() for column in marks) < 2:
+        return []
+    return flags if marks.max_horizontal().sum() * 2 >= len(marks) else []
+
+
+def category_pairs(
+    table: Table, options: ReadOptions, ids: pl.Series, columns: list[str]
+) -> pl.DataFrame:
+    """item, column, value"""
+    parts = [pl.DataFrame(schema=dict.fromkeys(("item", "column", "value"), pl.String))]
+    for name in columns:
+        column = table.column(name)
+        found = _read_categories(column, options.category_separator, alone=len(columns) == 1)
+        source = pl.lit(DEFAULT_COLUMN if _is_flag(column) else name)
+        parts.append(found.select(item=ids.gather(found["row"]), column=source, value="category"))
+    pairs = pl.concat(parts).drop_nulls("item")
+    # As in `model.items`, "categories" may list again what the other columns hold.
+    others = pairs.filter(pl.col("column") != DEFAULT_COLUMN)
+    again = [others, others.with_columns(value=pl.format("{}: {}", "column", "value"))]
+    listed = pairs.filter(column=DEFAULT_COLUMN).join(pl.concat(again), ["item", "value"], "anti")
+    value = pl.col("value").str.strip_prefix(f"{DEFAULT_COLUMN}: ")
+    return pl.concat([others, listed.with_columns(value)])
+
+
+def _is_yes(column: Column) -> pl.Series:
+    return column.text().str.to_lowercase().is_in(YES).fill_null(False)
+
+
+def _is_flag(column: Column) -> bool:
     """Whether a column only says yes or no, so that its name is the category."""
-    kind = column.cells.dtype
+    dtype = column.cells.dtype
     if key(column.cells.name) in ITEM_NAMES["categories"][0]:
         return False  # categories numbered 0 and 1
-    if not (kind in (pl.String, pl.Boolean) or kind.is_numeric()):
+    if not (dtype in (pl.String, pl.Boolean) or dtype.is_numeric()):
         return False
     values = Column(column.cells.unique(), column.table).text().str.to_lowercase()
-    return bool(values.count()) and values.is_in(_YES + _NO).all()
+    return bool(values.count()) and values.is_in(YES + NO).all()
 
 
-def read_categories(column: Column, separator: str | None, alone: bool) -> pl.DataFrame:
+def _read_categories(column: Column, separator: str | None, alone: bool) -> pl.DataFrame:
     """A (row, category) pair for each value in the column, and a null for an empty list.
 
     Unless the column is `alone`, numbers get its name: brand 7 is not aisle 7.
     """
     name = column.cells.name
-    if is_flag(column):
-        rows = column.text().str.to_lowercase().is_in(_YES).arg_true()
+    if _is_flag(column):
+        rows = _is_yes(column).arg_true()
         return rows.to_frame("row").with_columns(category=pl.lit(name))
-    if column.cells.dtype in (pl.List, pl.Array):
-        lists = column.cells if column.cells.dtype == pl.List else column.cells.arr.to_list()
-    else:
-        lists = _split(column, separator, alone)
+    lists, separator = read_lists(column, separator, key(name) in CATEGORY_LISTS)
+    if separator and alone:  # the few new items of a later update may not show it
+        column.table.inferred["category_separator"] = separator
     pairs = lists.to_frame("category").with_row_index("row").explode("category")
     cleared = (lists.list.len() == 0).arg_true().to_frame("row")
     value = pl.lit(Column(pairs["category"].alias(name), column.table).labels())
@@ -45,28 +99,3 @@ def read_categories(column: Column, separator: str | None, alone: bool) -> pl.Da
         value = pl.when(value.str.contains(r"^[0-9]+$")).then(f"{name} " + value).otherwise(value)
     pairs = pairs.with_columns(category=value).filter(pl.col("category") != _NO_CATEGORY)
     return pl.concat([pairs, cleared], how="diagonal")
-
-
-def _split(column: Column, separator: str | None, alone: bool) -> pl.Series:
-    """Each cell's values. A bar always separates them."""
-    text = column.labels()
-    if text.count() and text.str.contains(_LITERAL).all():
-        element = pl.element().str.strip_chars().str.replace(r"""^["'](.*)["']$""", "$1")
-        return text.str.extract_all(_ELEMENT).list.eval(element.str.replace_all(r"\\(.)", "$1"))
-    separator = separator or _separator(text.drop_nulls().unique(), key(text.name) in LISTS)
-    if separator and alone:  # the few new items of a later update may not tell
-        column.table.settled["category_separator"] = separator
-    return text.str.replace_all(separator or "|", "|", literal=True).str.split("|")
-
-
-def _separator(cells: pl.Series, is_plural: bool) -> str | None:
-    """A comma may be part of "Toys, Games & More": it separates what also stands alone."""
-    if cells.str.contains("|", literal=True).any():
-        return "|"
-    cells = cells.filter(~cells.str.contains(r"&#?\w+;"))  # as in "Tea &amp; Coffee"
-    for separator in (";", "\N{IDEOGRAPHIC COMMA}", "\N{FULLWIDTH COMMA}", ","):
-        several = cells.filter(cells.str.contains(separator, literal=True))
-        parts = several.str.split(separator).explode().str.strip_chars()
-        if len(several) and (is_plural or parts.is_in(cells.implode()).sum() * 2 >= len(parts)):
-            return separator
-    return None

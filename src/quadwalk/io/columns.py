@@ -1,12 +1,14 @@
-"""Which column plays which role: named by an option, by its usual name, or by its place."""
+"""Finding the column that an option names, and asking where none or several could serve."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import polars as pl
 
 from quadwalk.errors import QuadwalkError
-from quadwalk.io.names import NAMES, candidates, is_known, key
-from quadwalk.io.options import COLUMN_OPTIONS, ReadOptions, mention
+from quadwalk.io import contents
+from quadwalk.io.ids import read_id_column
+from quadwalk.io.names import ITEM_NAMES, USER_NAMES, among, candidates, is_known, key
+from quadwalk.io.options import COLUMN_OPTIONS, LISTS_ADVICE, ReadOptions, mention
 from quadwalk.io.table import Table, listing
 
 NONE = "none"  # as an option's value: no column plays this role
@@ -24,7 +26,7 @@ def named(table: Table, wanted: str, option: str) -> str | None:
         return alike[0]
     if wanted in map(str, range(1, len(columns) + 1)):
         return columns[int(wanted) - 1]
-    raise table.fault(f"no column {wanted!r} for {mention(option)}; it has {listing(columns)}")
+    raise table.error(f"no column {wanted!r} for {mention(option)}; it has {listing(columns)}")
 
 
 def all_named(table: Table, wanted: list[str], option: str) -> list[str]:
@@ -50,89 +52,87 @@ def without_absent(table: Table, options: ReadOptions, optional: Collection[str]
     return options.model_copy(update=absent)
 
 
+def id_column(
+    table: Table,
+    options: ReadOptions,
+    role: str,
+    events_column: str | None = None,
+    events_ids: pl.Series | None = None,
+) -> str:
+    """The column of ids in a table of items or users, as `role` says.
+
+    Of those named like ids, it is the one with most of the events' ids, and then by its name.
+    """
+    columns, option = table.frame.columns, f"{role}s_id"
+    if (wanted := getattr(options, option)) is not None:
+        found = named(table, wanted, option)
+    elif not table.has_header or len(columns) == 1:
+        found = columns[0]
+    else:
+        alike = frozenset([key(events_column or getattr(options, role) or role)])
+        tiers = [alike, *(ITEM_NAMES["item"] if role == "item" else USER_NAMES)]
+        names = among(columns, *tiers)
+        names = [name for name in names if not contents.is_empty(table.column(name))] or names
+        best = candidates(names, tiers)
+        if events_ids is not None and len(names) > 1:
+            shared = {name: _count_shared(table, name, events_ids) for name in names}
+            most = max(shared.values())
+            matching = candidates([name for name in names if shared[name] == most], tiers)[:1]
+            if most and matching != best:
+                best, table.inferred[option] = matching, matching[0]
+        found = the_one(table, best, option)
+    if found is None:
+        raise not_found(table, option)
+    return found
+
+
+def _count_shared(table: Table, name: str, ids: pl.Series) -> int:
+    try:
+        return int(read_id_column(table.column(name)).distinct.is_in(ids.implode()).sum())
+    except QuadwalkError:  # it holds no ids
+        return 0
+
+
 def the_one(table: Table, found: list[str], option: str) -> str | None:
     """The only candidate for a role, if there is any. Between two the user must choose."""
     if len(found) > 1:
         role = option.replace("s_id", " id")
         advice = f"choose with {mention(option)}" if table.has_options else "keep only one"
         both = " and ".join(map(repr, found[:5]))
-        raise table.fault(f"columns {both} could each be the {role}; {advice}")
+        raise table.error(f"columns {both} could each be the {role}; {advice}")
     return found[0] if found else None
 
 
-def not_found(table: Table, option: str) -> QuadwalkError:
-    role = option.replace("s_id", " id")
+def not_found(table: Table, option: str, chosen: Mapping[str, str] | None = None) -> QuadwalkError:
+    """The error for a missing column, with the advice that fits the roles `chosen` so far."""
+    role, columns, chosen = option.replace("s_id", " id"), table.frame.columns, chosen or {}
     if not table.has_options:
-        return table.fault(
-            f"needs a column named {role.split()[0]!r}; it has {listing(table.frame.columns)}"
-        )
+        return table.error(f"needs a column named {role.split()[0]!r}; it has {listing(columns)}")
+    is_event = option in ("user", "item")
+    if is_event and len(columns) < 2:
+        return table.error(f"has one column, but events need a user and an item; {LISTS_ADVICE}")
     if not table.has_header:
-        return table.fault(
-            f"has no header, so give the {role} column's number with {mention(option)}"
-        )
-    hint = f"; if these are ids, say so with {mention('no_header')}"
-    is_doubtful = option == "user" and table.is_text and not any(map(is_known, table.frame.columns))
-    has = listing(table.frame.columns) + (hint if is_doubtful else "")
-    return table.fault(f"found no {role} column; name it with {mention(option)}; it has {has}")
+        numbers = f"{mention('user')} and {mention('item')}" if is_event else mention(option)
+        advice = f"; {LISTS_ADVICE}" if is_event else ""
+        return table.error(f"has no header, so give column numbers with {numbers}{advice}")
+    advice = ""
+    if option == "user" and "basket" in chosen:
+        advice = f"; if there are no customers, name {chosen['basket']!r}"
+    elif option == "item" and "basket" in chosen:
+        advice = "; if the orders' lines are in another table, join the two first"
+    elif is_event and len({key(name).rstrip("0123456789") for name in columns}) < len(columns):
+        advice = f"; {LISTS_ADVICE}"  # as with "item 1", "item 2"
+    elif is_event and table.is_text and not any(map(is_known, columns)):
+        advice = f"; if these are ids, say so with {mention('no_header')}; {LISTS_ADVICE}"
+    return table.error(
+        f"found no {role} column; name it with {mention(option)}; it has {listing(columns)}{advice}"
+    )
 
 
 def event_columns(
-    table: Table, options: ReadOptions, ids: Collection[str], details: Collection[str] = ()
+    table: Table, options: ReadOptions, required: Collection[str], optional: Collection[str] = ()
 ) -> dict[str, str]:
-    """The column for each of the roles `ids`, which must be there, and `details`, which may."""
-    given = {
-        role: named(table, wanted, role)
-        for role in (*ids, *details)
-        if (wanted := getattr(options, role)) is not None
-    }
-    chosen = {role: name for role, name in given.items() if name is not None}
-    if len(set(chosen.values())) < len(chosen):
-        raise table.fault(f"one column cannot play two roles: {chosen}")
-    for role in (role for role in (*ids, *details) if role not in given):
-        free = [name for name in table.frame.columns if name not in chosen.values()]
-        if table.has_header:
-            found = candidates(free, NAMES.get(role, [frozenset([role])]))
-        elif table.frame.width > len(ids) + 2:
-            found = []  # too many columns to tell by place
-        else:
-            found = free[:1] if role in ids else [n for n in free if _role(table, n) == role]
-        if role == "time" and table.has_header:
-            found = _without_clocks(table, found, chosen)
-        if name := the_one(table, found, role):
-            chosen[role] = name
-    for role in ids:
-        is_guests_only = role == "user" and role in given and "basket" in chosen
-        if role not in chosen and not is_guests_only:
-            raise not_found(table, role)
-    return chosen
+    from quadwalk.io import roles
 
-
-def _without_clocks(table: Table, found: list[str], chosen: dict[str, str]) -> list[str]:
-    """Where one column has the date and another the time of day, choose the second as "clock"."""
-    if len(found) == 2:
-        for name, other in (found, found[::-1]):
-            cells = table.frame[name].drop_nulls().head(100)
-            is_clock = cells.dtype == pl.String and cells.str.contains(r"^\s*\d\d?:\d\d").all()
-            if len(cells) and (is_clock or cells.dtype == pl.Time):
-                chosen["clock"] = name
-                return [other]
-    return found
-
-
-def _role(table: Table, name: str) -> str | None:
-    """What a column with no name holds, going by its values."""
-    column = table.column(name)
-    if column.cells.dtype.is_temporal():
-        return "time"
-    text = column.text().drop_nulls()
-    numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).drop_nulls()
-    if text.is_empty():
-        return None
-    if len(numbers) * 2 < len(text):
-        return "time" if text.str.contains(r"\d").sum() * 2 > len(text) else "type"
-    low, middle, high = (numbers.quantile(share) or 0.0 for share in (0.0, 0.5, 1.0))
-    if middle > 1e7:
-        return "time"
-    # Counts have a long tail, or outgrow any scale of ratings.
-    is_count = high > 100 or (low >= 1 and high > 5 and middle <= high / 4)
-    return "quantity" if is_count else "rating"
+    helpers = ["visitor", "clock", "cancelled", "value"] if optional else []
+    return roles.event_columns(table, options, required, [*optional, *helpers])

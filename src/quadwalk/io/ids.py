@@ -41,7 +41,7 @@ def read_id_column(column: Column) -> Ids:
         try:
             cleaned.append(_from_export(label) if column.table.is_text else as_id(label) or None)
         except ValueError as error:
-            raise column.fault((ids.codes == place).arg_true()[0], str(error)) from None
+            raise column.error((ids.codes == place).arg_true()[0], str(error)) from None
     return ids.renamed(ids.labels.clone().scatter(unusual, pl.Series(cleaned, dtype=pl.String)))
 
 

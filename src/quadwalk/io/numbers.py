@@ -5,15 +5,33 @@ from typing import cast
 import polars as pl
 
 from quadwalk.data.dataset import converted
+from quadwalk.data.schema import LARGEST_AMOUNT
 from quadwalk.io.options import ReadOptions, mention
 from quadwalk.io.table import Column
 
-LARGEST = 1e9  # of a rating or a quantity: walks multiply them in single precision
+LARGEST = LARGEST_AMOUNT
+YES = ["1", "1.0", "true", "t", "yes", "y", "x", "是"]
+NO = ["0", "0.0", "false", "f", "no", "n", "否"]
 
 _MARKS = {"point": (".", ","), "comma": (",", ".")}  # the decimal mark, and the grouping one
 _TWO_WAYS = (
     f"can be read in two ways; give the decimal mark, point or comma, as {mention('decimal')}"
 )
+
+
+def read_ratings(column: Column, options: ReadOptions) -> pl.Series:
+    """Null where a row has none. Yes and no, as for a thumb up or down, are 1 and 0."""
+    if column.cells.dtype == pl.String:
+        first = Column(column.cells.drop_nulls().head(20), column.table).text().str.to_lowercase()
+        if first.is_in(["true", "false", "yes", "no"]).any():
+            words = column.text().str.to_lowercase()
+            column.refuse(~words.is_in(YES + NO), "is neither yes nor no")
+            column = Column(words.is_in(YES), column.table)
+    ratings = _read_amounts(column, options)
+    if options.unrated is None:
+        return ratings
+    unrated = ratings.cast(pl.Float32) == pl.Series([options.unrated], dtype=pl.Float32)
+    return ratings.set(unrated.fill_null(False), None)
 
 
 def read_quantities(column: Column, options: ReadOptions) -> pl.Series:
@@ -25,7 +43,7 @@ def read_quantities(column: Column, options: ReadOptions) -> pl.Series:
         whole = text.str.contains(r"^-?\d{1,3}$")
         if whole.any() and (dotted | whole).all():
             column.refuse(dotted, _TWO_WAYS)
-    return read_amounts(column, options)
+    return _read_amounts(column, options)
 
 
 def as_whole(column: Column) -> Column:
@@ -36,7 +54,7 @@ def as_whole(column: Column) -> Column:
     return Column(whole, column.table) if whole.count() == column.cells.count() else column
 
 
-def read_amounts(column: Column, options: ReadOptions) -> pl.Series:
+def _read_amounts(column: Column, options: ReadOptions) -> pl.Series:
     """Ratings or quantities, null where a row has none."""
     values = read_numbers(column, options)
     if max(map(abs, extremes(values))) > LARGEST:

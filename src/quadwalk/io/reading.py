@@ -3,73 +3,106 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import polars as pl
 
 from quadwalk.data import Data
 from quadwalk.data.descriptions import Descriptions
-from quadwalk.io.columns import event_columns, without_absent
-from quadwalk.io.events import Events, is_blank, read_event_table
+from quadwalk.errors import QuadwalkError
+from quadwalk.io.columns import id_column, without_absent
+from quadwalk.io.events import EventTable, is_blank, read_event_table
 from quadwalk.io.ids import as_id, read_id_column
-from quadwalk.io.items import id_column, items_among_events, read_item_table
-from quadwalk.io.options import ReadOptions, mention
+from quadwalk.io.items import items_among_events, read_item_table, with_order_prices
+from quadwalk.io.options import ReadKeywords, ReadOptions, mention
+from quadwalk.io.roles import event_columns
 from quadwalk.io.sources import open_table
-from quadwalk.io.sources.folders import files_in
+from quadwalk.io.sources.folders import tables_in
 from quadwalk.io.summary import report_events, report_items, report_users
 from quadwalk.io.table import Table, listing
-from quadwalk.io.users import read_user_table
+from quadwalk.io.users import read_user_table, with_user_header
 from quadwalk.progress import log
 
 Usual = Mapping[str, Any] | None
 
 
 def read(
-    events: Any, items: Any = None, users: Any = None, *, usual: Usual = None, **options: Any
+    events: Any,
+    items: Any = None,
+    users: Any = None,
+    *,
+    usual: Usual = None,
+    **options: Unpack[ReadKeywords],
 ) -> Data:
     """Read events and, optionally, what is known of the items and of the users.
 
     Each is a path, a database URL, a Polars, pandas or Arrow table, or a SciPy sparse matrix;
-    `events` may also be a folder that holds both. `options` are the fields of `ReadOptions`.
+    `events` may also be a folder that holds them all. `ReadOptions` describes the `options`.
     `usual` are the options of an earlier reading, whose column names apply where they fit.
     """
     settings = ReadOptions.check({**(usual or {}), **options})
-    events, beside = files_in(events)
+    beside = tables_in(events)
+    source = beside["events"]
     if items is None:
-        items = events if settings.items_query or settings.items_sheet else beside
-    table, fitted = _open(events, "events", options, usual)
-    found = read_event_table(table, fitted)
-    if not found.kept.any():
-        reasons = ", ".join(f"{rows:,} {reason}" for reason, rows in found.skipped.items())
-        raise table.fault(f"no events: skipped all rows ({reasons})" if reasons else "no events")
-    settled = table.settled
-    if items is None:
-        described = items_among_events(table, found, fitted)
-        facts = report_events(table, found, described)
-    else:
-        facts = report_events(table, found)
-        table, fitted = _open(items, "items", options, usual)
-        described = read_item_table(table, fitted, found.columns["item"])
-        facts |= report_items(table, described)
-        _check_match(
-            table, "item", described.described.table["item"], described.columns["item"], found
-        )
-    settled, people = settled | table.settled, None
+        items = source if settings.items_query or settings.items_sheet else beside.get("items")
     if users is None and (settings.users_query or settings.users_sheet):
-        users = events
-    if users is not None:
-        table, fitted = _open(users, "users", options, usual)
-        people, column = read_user_table(table, fitted, found.columns.get("user"))
-        facts |= report_users(table, people, column)
-        _check_match(table, "user", people["user"], column, found)
-    reading = {"options": settled | settings.model_dump(exclude_none=True), **facts}
+        users = source
+    table, fitted = _open(source, "events", options, usual)
+    inferred = table.inferred
+    if items is None:
+        found = _some_events(table, fitted)
+        described = with_order_prices(
+            items_among_events(table, found, fitted), table, found, fitted
+        )
+        facts = report_events(table, found, described.columns if described else {})
+    else:
+        listed, for_items = _open(items, "items", options, usual)
+        found = _some_events(table, fitted, listed.frame.columns)
+        own = read_item_table(_with_rows(listed), for_items, found)
+        # An update's orders do not replace the prices of an earlier items file.
+        described = own if usual else with_order_prices(own, table, found, fitted)
+        prices = {"price": described.columns.get("price")} if described else {}
+        facts = report_events(table, found, prices) | report_items(listed, own)
+        _check_match(listed, "item", own.described.table["item"], own.columns["item"], found)
+        inferred |= listed.inferred
+    people = None
+    try:
+        if users is not None or "users" in beside:
+            table, fitted = _open(
+                beside["users"] if users is None else users, "users", options, usual
+            )
+            attributes, column = read_user_table(_with_rows(table), fitted, found)
+            facts |= report_users(table, attributes, column)
+            _check_match(table, "user", attributes["user"], column, found)
+            people, inferred = attributes, inferred | table.inferred
+    except QuadwalkError as error:
+        if users is not None:
+            raise
+        log.warning("Left out the users' file of the folder: %s", error)  # nobody asked for it
+    reading = {"options": inferred | settings.model_dump(mode="json", exclude_none=True), **facts}
     catalogue = described.described if described else None
     return Data.from_ids(found.ids, found.details, catalogue, reading, people)
 
 
+def _some_events(
+    table: Table, options: ReadOptions, item_columns: Iterable[str] = ()
+) -> EventTable:
+    found = read_event_table(table, options, item_columns=list(item_columns))
+    if not found.kept.any():
+        reasons = ", ".join(f"{rows:,} {reason}" for reason, rows in found.skipped.items())
+        raise table.error(f"no events: skipped all rows ({reasons})" if reasons else "no events")
+    return found
+
+
+def _with_rows(table: Table) -> Table:
+    if is_blank(table.frame).all():
+        raise table.error("has a header but no rows")
+    return table
+
+
 def read_events(source: Any, *, usual: Usual = None, **options: Any) -> pl.DataFrame:
     """Events with their ids as text: user, item and any DETAILS. There may be none."""
-    table, settings = _open(files_in(source)[0], "events", options, usual)
+    table, settings = _open(tables_in(source)["events"], "events", options, usual)
     events = read_event_table(table, settings)
     if isinstance(source, str | os.PathLike) or events.skipped:
         report_events(table, events)
@@ -104,19 +137,22 @@ def read_history(table: Any) -> pl.DataFrame:
     return read_event_table(*_open(table, "history", {}, None), ["item"]).to_frame()
 
 
-def read_pairs(source: Any, *, usual: Usual = None) -> pl.DataFrame:
-    """The user and item of every row that is not blank, in order."""
+def read_pairs(source: Any, *, usual: Usual = None, anonymous: bool = False) -> pl.DataFrame:
+    """The user and item of every row that is not blank, in order.
+
+    If `anonymous`, a row may have no user, and the table no column of users.
+    """
     names = {role: usual[role] for role in ("user", "item") if usual and role in usual}
     table, settings = _open(source, "pairs", {}, names)
-    pairs = []
-    for role, name in event_columns(table, settings, ["user", "item"]).items():
+    roles = ["item"] if anonymous and table.frame.width == 1 else ["user", "item"]
+    pairs = {"user": pl.Series(dtype=pl.String).clear(len(table.frame))}
+    for role, name in event_columns(table, settings, roles).items():
         column = table.column(name)
-        ids = read_id_column(column).text()
-        if ids.has_nulls():
+        pairs[role] = ids = read_id_column(column).text()
+        if ids.has_nulls() and not (anonymous and role == "user"):
             wanted = ~is_blank(table.frame) if table.is_text else True
             column.refuse(ids.is_null() & wanted, f"is no {role} id")
-        pairs.append(ids.alias(role))
-    return pl.DataFrame(pairs).drop_nulls()
+    return pl.DataFrame(pairs).drop_nulls("item")
 
 
 def read_ids(source: Any) -> list[str]:
@@ -128,26 +164,29 @@ def read_ids(source: Any) -> list[str]:
     table, settings = _open(source, "ids", {}, None)
     if table.is_text and not table.has_header and len(table.frame) == 1:  # all on one line
         table = replace(table, frame=table.frame.transpose(), place=lambda _: "line 1")
-    ids = read_id_column(table.column(id_column(table, settings))).text()
+    ids = read_id_column(table.column(id_column(table, settings, "item"))).text()
     return ids.drop_nulls().unique(maintain_order=True).to_list()
 
 
 def _open(
-    source: Any, holding: str, options: dict[str, Any], usual: Usual
+    source: Any, expected: str, options: Mapping[str, Any], usual: Usual
 ) -> tuple[Table, ReadOptions]:
     """The table, and the options that apply to it."""
     settings = ReadOptions.check({**(usual or {}), **options})
-    table = open_table(source, settings.for_table(holding), holding)
-    table = replace(table, has_options=holding in ("events", "items", "users"))
+    table = open_table(source, settings.for_table(expected), expected)
+    table = with_user_header(table) if expected == "users" else table
+    table = replace(table, has_options=expected in ("events", "items", "users"))
     return table, without_absent(table, settings, set(usual or ()) - set(options))
 
 
-def _check_match(table: Table, role: str, listed: pl.Series, column: str, events: Events) -> None:
+def _check_match(
+    table: Table, role: str, listed: pl.Series, column: str, events: EventTable
+) -> None:
     touched = events.ids[role].distinct
     missing = touched.filter(~touched.is_in(listed.implode()))
     if len(missing) == len(touched) > 0:
         one = "an item" if role == "item" else "a user"
-        raise table.fault(
+        raise table.error(
             f"no id in column {column!r} ({listing(listed.head(3).to_list())}) is "
             f"{one} of the events ({listing(touched.head(3).to_list())}); "
             f"if the ids are in another column, name it with {mention(role + 's_id')}"

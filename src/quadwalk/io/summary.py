@@ -5,16 +5,20 @@ from typing import Any
 
 import polars as pl
 
-from quadwalk.io.events import Events
-from quadwalk.io.items import Items
+from quadwalk.io.events import EventTable
+from quadwalk.io.items import ItemTable
 from quadwalk.io.numbers import extremes
 from quadwalk.io.options import mention
 from quadwalk.io.table import Table, counted, listing
 from quadwalk.io.times import is_date
 from quadwalk.progress import log
 
+_MANY_ZEROS = 0.3  # the share from which zeros are more likely blanks than the lowest rating
 
-def report_events(table: Table, events: Events, own_items: Items | None = None) -> dict[str, Any]:
+
+def report_events(
+    table: Table, events: EventTable, item_columns: dict[str, Any] | None = None
+) -> dict[str, Any]:
     """Log what a table gave, and return the same facts as JSON."""
     details = {values.name: values for values in events.details}
     count = len(events.ids["item"].codes)
@@ -33,17 +37,19 @@ def report_events(table: Table, events: Events, own_items: Items | None = None) 
     span = _span(details["time"]) if "time" in details else None
     if span:
         facts.append(f"times {span[0]} to {span[1]}")
-    columns = events.columns | (own_items.columns if own_items else {})
+    columns = events.columns | (item_columns or {})
     log.info("Read %s: %s", table.name, ", ".join(facts))
     log.info("  %s", _roles(table, columns))
+    # Later files are read with these columns as options. Ids are checked anew in each.
+    columns = {role: name for role, name in columns.items() if role not in ("price", "id")}
     if "rating" in details:
-        _hint_at_zeros(details["rating"])
+        _hint_at_unrated(details["rating"])
     for reason, rows in events.skipped.items():
         log.info("  skipped %s %s", counted(rows, "row"), reason)
     return {"columns": columns, "events": count, "span": span, "skipped": events.skipped}
 
 
-def report_items(table: Table, items: Items) -> dict[str, Any]:
+def report_items(table: Table, items: ItemTable) -> dict[str, Any]:
     categories = len(items.described.sources)
     log.info(
         "Read %s: %s",
@@ -63,21 +69,33 @@ def report_users(table: Table, users: pl.DataFrame, id_column: str) -> dict[str,
     return {"user_columns": {"user": id_column}}
 
 
-def _hint_at_zeros(ratings: pl.Series) -> None:
-    low, high = extremes(ratings)
-    if low == 0 and high > 1 and (share := (ratings == 0).sum() / ratings.count()) > 0.3:
-        advice = f"if that means 'not rated', give 0 for {mention('unrated')}"
-        log.warning("  %s of the ratings are 0; %s", f"{share:.0%}", advice)
+def _hint_at_unrated(ratings: pl.Series) -> None:
+    """Point out a value at an end of the scale that probably marks the lack of a rating."""
+    values = ratings.drop_nulls().unique().sort().to_list()
+    if len(values) < 2:
+        return
+    low, high = values[0], values[-1]
+    has_many_zeros = low == 0 and (ratings == 0).sum() > _MANY_ZEROS * ratings.count()
+    is_only_negative = low < 0 <= values[1] and -low != high  # as -1 beside 1 to 10
+    suspects = {
+        low: high > 1 and (has_many_zeros or is_only_negative),
+        high: high in (99, 999, 9999) and high > 2 * values[-2],
+    }
+    for value in (value for value, is_suspect in suspects.items() if is_suspect):
+        share = (ratings == value).sum() / ratings.count()
+        advice = f"if that means 'not rated', give {value:g} for {mention('unrated')}"
+        log.warning("  %s of the ratings are %g; %s", f"{share:.0%}", value, advice)
 
 
 def _roles(table: Table, columns: dict[str, Any]) -> str:
     roles = {role: [n] if isinstance(n, str) else n for role, n in columns.items() if n}
     said = "; ".join(f"{role} from {listing(names, 6)}" for role, names in roles.items())
-    if not table.has_header:
-        return f"no header, so by place: {said}"
     used = {name for names in roles.values() for name in names}
     unused = [name for name in table.frame.columns if name not in used]
-    return f"{said}; not used: {listing(unused, 8)}" if unused else said
+    said += (
+        f"; not used: {listing(unused, 8)}" if unused and used <= set(table.frame.columns) else ""
+    )
+    return said if table.has_header else f"no header, so by place: {said}"
 
 
 def _span(times: pl.Series) -> list[str]:

@@ -27,6 +27,7 @@ BLANKS = frozenset(
         "NULL",
         "null",
         "None",
+        "(not set)",
         r"\N",
     }
 )
@@ -43,8 +44,9 @@ class Table:
     place: Callable[[int], str] = row_number  # where the user would look for a row of the frame
     has_header: bool = True  # if not, the columns are called "1", "2", ...
     is_text: bool = False  # saved by a spreadsheet or an export, so "NULL" means no value
+    has_types: bool = True  # if not, numbers and dates are text, as they are where `is_text`
     has_options: bool = True  # whether the caller offers options to name its columns
-    settled: dict[str, str] = field(default_factory=dict)  # options that its values made plain
+    inferred: dict[str, str] = field(default_factory=dict)  # options that its values showed
 
     def column(self, name: str) -> "Column":
         cells = self.frame[name]
@@ -52,7 +54,7 @@ class Table:
             cells = cells.cast(pl.String)
         return Column(cells, self)
 
-    def fault(self, cause: str) -> QuadwalkError:
+    def error(self, cause: str) -> QuadwalkError:
         return QuadwalkError(f"{self.name}: {cause}")
 
 
@@ -62,7 +64,7 @@ class Column:
     table: Table
 
     def only(self, keep: pl.Series) -> Self:
-        """The column with the other rows blank: a skipped row cannot be at fault."""
+        """The column with the other rows blank: a skipped row cannot cause an error."""
         if keep.all():
             return self
         return replace(self, cells=pl.select(pl.when(keep).then(self.cells)).to_series())
@@ -82,16 +84,16 @@ class Column:
     def require_plain(self) -> None:
         kind = self.cells.dtype
         if kind.is_nested() or kind in (pl.Object, pl.Binary):
-            raise self.table.fault(
+            raise self.table.error(
                 f"column {self.cells.name!r} holds {kind.base_type()} values, not text or numbers"
             )
 
     def refuse(self, wrong: pl.Series, cause: str) -> None:
         """Raise an error that points at the first `wrong` cell, if there is one."""
         if wrong.any():
-            raise self.fault(wrong.arg_true()[0], cause)
+            raise self.error(wrong.arg_true()[0], cause)
 
-    def fault(self, row: int, cause: str) -> QuadwalkError:
+    def error(self, row: int, cause: str) -> QuadwalkError:
         value = shorten("" if self.cells[row] is None else str(self.cells[row]))
         where = f"{self.table.name}, {self.table.place(row)}"
         return QuadwalkError(f"{where}: {value!r} in column {self.cells.name!r} {cause}")

@@ -9,27 +9,38 @@ import polars as pl
 
 from quadwalk.errors import QuadwalkError
 from quadwalk.io.options import ReadOptions, mention
-from quadwalk.io.sources import database, delimited, folders, frames, jsonlines, workbook
+from quadwalk.io.sources import database, delimited, folders, frames, jsonlines, wide, workbook
 from quadwalk.io.sources.header import without_numbering
+from quadwalk.io.sources.matrix import refuse_matrix
 from quadwalk.io.sources.unpacking import unpacked
 from quadwalk.io.table import Table, shorten
 from quadwalk.progress import log
 
 
-def open_table(source: Any, options: ReadOptions, holding: str = "events") -> Table:
-    """The table in a file, a database or an object. `holding` says what is expected of it."""
+def open_table(source: Any, options: ReadOptions, expected: str = "events") -> Table:
+    """The table in a file, a database or an object. `expected` says what is expected of it."""
+    table = _open(source, options, expected)
+    if expected != "events":
+        return table
+    if options.layout is not None:
+        return table if wide.is_long(table.frame.columns) else wide.from_table(table, options)
+    refuse_matrix(table, options)
+    return wide.one_item_per_row(table, options)
+
+
+def _open(source: Any, options: ReadOptions, expected: str) -> Table:
     if not isinstance(source, str | os.PathLike):
-        return frames.open_frame(source, f"the {holding} table")
+        return frames.open_frame(source, f"the {expected} table")
     name = os.fsdecode(source)
     if re.match(r"[\w+:]{2,}:/", name):
-        return database.open_url(name, options, holding)
+        return database.open_url(name, options, expected)
     path = Path(name).expanduser()
     try:
         if path.is_dir():
-            return folders.open_parts(path, name, lambda part: open_table(part, options, holding))
+            return folders.open_parts(path, name, lambda part: _open(part, options, expected))
         if database.is_sqlite(path):
-            return database.open_sqlite(path, options, holding)
-        table = _open_file(path, name, options, holding)
+            return database.open_sqlite(path, options, expected)
+        table = _open_file(path, name, options, expected)
         return table if options.no_header else without_numbering(table)
     except OSError as error:
         raise QuadwalkError(f"cannot read {name}: {error.strerror or error}") from error
@@ -38,7 +49,7 @@ def open_table(source: Any, options: ReadOptions, holding: str = "events") -> Ta
         raise QuadwalkError(f"cannot read {name}, which may be damaged: {cause}") from error
 
 
-def _open_file(path: Path, name: str, options: ReadOptions, holding: str) -> Table:
+def _open_file(path: Path, name: str, options: ReadOptions, expected: str) -> Table:
     """A file's first bytes say what it is; its name may not."""
     data = unpacked(path.read_bytes(), name)
     if data.startswith(b"PAR1"):
@@ -46,11 +57,13 @@ def _open_file(path: Path, name: str, options: ReadOptions, holding: str) -> Tab
     if data.startswith(b"ARROW1"):
         return Table(frames.from_arrow(data, pl.read_ipc), name)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return workbook.open_workbook(data, name, options, holding)
+        return workbook.open_workbook(data, name, options, expected)
     data = _as_utf8(data, name, options.encoding)
     if path.suffix.lower() in jsonlines.SUFFIXES or jsonlines.START.match(data):
         return jsonlines.open_json(data, name)
-    return delimited.open_delimited(data, name, options, holding)
+    if options.layout is not None and not wide.has_event_header(data):
+        return wide.from_text(data.decode(), name, options)
+    return delimited.open_delimited(data, name, options, expected)
 
 
 def _as_utf8(data: bytes, name: str, given: str | None) -> bytes:

@@ -10,22 +10,22 @@ from pathlib import Path
 import polars as pl
 
 from quadwalk.errors import QuadwalkError, needs_extra
-from quadwalk.io.options import ReadOptions, mention
+from quadwalk.io.options import ReadOptions, mention, option_for
 from quadwalk.io.sources.header import column_names
 from quadwalk.io.table import Table, listing
 
 _BATCH = 100_000
 
 
-def open_url(url: str, options: ReadOptions, holding: str) -> Table:
+def open_url(url: str, options: ReadOptions, expected: str) -> Table:
     scheme, _, rest = url.partition("://")
     system = scheme.partition("+")[0].lower()  # SQLAlchemy's URLs name a driver after a plus
     if system == "sqlite":
-        return open_sqlite(Path(rest.removeprefix("/")), options, holding)
+        return open_sqlite(Path(rest.removeprefix("/")), options, expected)
     if system in ("postgres", "postgresql"):
-        return _open_postgres(rest, options, holding)
+        return _open_postgres(rest, options, expected)
     raise QuadwalkError(
-        f"cannot read the {holding} from that URL: give a file, sqlite:///FILE or postgresql://..."
+        f"cannot read the {expected} from that URL: give a file, sqlite:///FILE or postgresql://..."
     )
 
 
@@ -44,11 +44,11 @@ def _connect(path: Path) -> sqlite3.Connection:
     return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
 
 
-def open_sqlite(path: Path, options: ReadOptions, holding: str) -> Table:
+def open_sqlite(path: Path, options: ReadOptions, expected: str) -> Table:
     name = str(path)
     try:
         with closing(_connect(path)) as database:
-            cursor = database.execute(options.query or _only_table(database, name, holding))
+            cursor = database.execute(options.query or _only_table(database, name, expected))
             header = [column[0] for column in cursor.description or ()]
             if not header:
                 raise QuadwalkError(f"{name}: the query selects nothing")
@@ -60,7 +60,7 @@ def open_sqlite(path: Path, options: ReadOptions, holding: str) -> Table:
                 batches.append(pl.DataFrame(cells, schema=schema))
     except sqlite3.Error as error:
         raise QuadwalkError(f"cannot query {name}: {error}") from error
-    return Table(pl.concat(batches), name)
+    return Table(pl.concat(batches), name, has_types=False)
 
 
 def _as_text(values: tuple[object, ...]) -> list[str | None]:
@@ -70,27 +70,26 @@ def _as_text(values: tuple[object, ...]) -> list[str | None]:
     ]
 
 
-def _only_table(database: sqlite3.Connection, name: str, holding: str) -> str:
+def _only_table(database: sqlite3.Connection, name: str, expected: str) -> str:
     found = database.execute(
         "SELECT name FROM sqlite_master "
         "WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
     )
     tables = [table for (table,) in found]
     if len(tables) != 1:
-        raise QuadwalkError(f"{name}: {_ask_for_query(holding)}; its tables: {listing(tables)}")
+        raise QuadwalkError(f"{name}: {_ask_for_query(expected)}; its tables: {listing(tables)}")
     return 'SELECT * FROM "{}"'.format(tables[0].replace('"', '""'))
 
 
-def _ask_for_query(holding: str) -> str:
-    return f"select the {holding} with {mention('items_query' if holding == 'items' else 'query')}"
+def _ask_for_query(expected: str) -> str:
+    return f"select the {expected} with {mention(option_for(expected, 'query'))}"
 
 
-def _open_postgres(address: str, options: ReadOptions, holding: str) -> Table:
+def postgres_url(address: str) -> str:
+    """The URL for what follows "://", checked."""
     with needs_extra("postgres"):
         import psycopg
-    name, url = "the PostgreSQL query", f"postgresql://{address}"
-    if options.query is None:
-        raise QuadwalkError(f"PostgreSQL: {_ask_for_query(holding)}")
+    url = f"postgresql://{address}"
     # The driver's own complaints about a malformed URL would quote the password.
     malformed = QuadwalkError("the PostgreSQL URL is malformed; write @ / % as %40 %2F %25")
     if re.search(r"^[^@]*@[^?]*@|^[^@/]*:[^@?]*/[^@?]*@", address):
@@ -99,6 +98,15 @@ def _open_postgres(address: str, options: ReadOptions, holding: str) -> Table:
         psycopg.conninfo.conninfo_to_dict(url)
     except (psycopg.Error, UnicodeError):
         raise malformed from None
+    return url
+
+
+def _open_postgres(address: str, options: ReadOptions, expected: str) -> Table:
+    with needs_extra("postgres"):
+        import psycopg
+    if options.query is None:
+        raise QuadwalkError(f"PostgreSQL: {_ask_for_query(expected)}")
+    name, url = "the PostgreSQL query", postgres_url(address)
     timeout = {} if "connect_timeout" in address else {"connect_timeout": "15"}
     exported = io.BytesIO()
     try:
@@ -116,4 +124,4 @@ def _open_postgres(address: str, options: ReadOptions, holding: str) -> Table:
         raise QuadwalkError(f"cannot query PostgreSQL: {cause}") from None
     grid = pl.read_csv(exported.getvalue(), has_header=False, infer_schema=False)
     grid.columns = column_names(grid.row(0), grid.width, name)
-    return Table(grid.slice(1), name)
+    return Table(grid.slice(1), name, has_types=False)

@@ -19,8 +19,8 @@ _SUFFIXES = "csv tsv dat parquet jsonl ndjson json xlsx xls ods inter item user"
 # How the file of each table is called: the end of its name, or its suffix as in "u.item".
 _FILE_NAMES = {
     "events": "ratings? events interactions transactions? transaction_data orders purchases "
-    r"reviews \.inter ^u\.data",
-    "items": r"items movies products? books articles catalog catalogue \.item",
+    r"\.inter ^u\.data",
+    "items": r"items movies products? books articles catalog catalogue anime ^meta_.* \.item",
     "users": r"users customers households demographics? \.user",
 }
 # These keep deleted and replaced rows in their Parquet files; only their log tells which count.
@@ -30,12 +30,6 @@ _TABLE_FORMATS = {
     ".hoodie": ("a Hudi", "Spark"),
 }
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-
-
-def files_in(source: Any) -> tuple[Any, Path | None]:
-    """The events file and any items file, if `source` is a folder; otherwise just `source`."""
-    tables = tables_in(source)
-    return tables["events"], tables.get("items")
 
 
 def tables_in(source: Any) -> dict[str, Any]:
@@ -56,6 +50,7 @@ def tables_in(source: Any) -> dict[str, Any]:
     tables = [path for path in entries if _is_table(path)]
     found = {role: [path for path in tables if _role(path) == role] for role in _FILE_NAMES}
     found["events"] = found["events"] or [path for path in tables if not _role(path)]
+    found["users"] = found["users"] if len(found["users"]) == 1 else []
     if not found["events"] or any(len(paths) > 1 for paths in found.values()):
         holds = listing([path.name for path in tables]) or "no tables"
         raise QuadwalkError(f"{source}: name the files to read, as the folder holds {holds}")

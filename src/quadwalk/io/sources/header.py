@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from quadwalk.io.names import is_known, key
+from quadwalk.io.names import NAMES, is_known, key
 from quadwalk.io.options import ReadOptions
 from quadwalk.io.table import Table, check_size, counted
 from quadwalk.progress import log
@@ -16,11 +16,11 @@ SAMPLE_ROWS = 100  # the header must be among this many first rows
 
 Row = Sequence[str]
 _NUMBER = re.compile(r"[+-]?\d[\d.,:/ -]*")  # or a date
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|合计|总计):?")
+TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|合计|总计):?")
 
 
 @dataclass(frozen=True)
-class Top:
+class TableStart:
     """Where a table starts."""
 
     row: int
@@ -28,7 +28,7 @@ class Top:
     known: int = 0  # how many of the header's names mean something to us
 
 
-def find_top(rows: Sequence[Row], options: ReadOptions) -> Top | None:
+def find_start(rows: Sequence[Row], options: ReadOptions) -> TableStart | None:
     """The row with the most known names if there is one, or else the first full row."""
     filled = [[cell.strip() for cell in row if cell.strip()] for row in rows]
     widths = Counter(len(cells) for cells in filled if cells)
@@ -44,10 +44,13 @@ def find_top(rows: Sequence[Row], options: ReadOptions) -> Top | None:
     first = starts[0] if starts else next(number for number, cells in enumerate(filled) if cells)
     best = known.index(max(known))
     may_be_header = not options.no_header
-    has_numbers = any(_NUMBER.fullmatch(cell) for cell in filled[best])
+    is_matrix = len(filled[best]) > 3 and key(filled[best][0]) in NAMES["user"][0]
+    has_numbers = not is_matrix and any(_NUMBER.fullmatch(cell) for cell in filled[best])
     if known[best] > has_numbers and (known[best] > 1 or (best == first and may_be_header)):
-        return Top(best, has_header=True, known=known[best])
-    return Top(first, may_be_header and usual > 1 and _is_header(rows[first], rows[first + 1 :]))
+        return TableStart(best, has_header=True, known=known[best])
+    return TableStart(
+        first, may_be_header and usual > 1 and _is_header(rows[first], rows[first + 1 :])
+    )
 
 
 def _starts_table(cells: Row, usual: int) -> bool:
@@ -114,7 +117,7 @@ def without_total(frame: pl.DataFrame, name: str) -> pl.DataFrame:
         if cells == ["```"]:
             return frame.head(-back)
         if cells:
-            is_total = _TOTAL.fullmatch(cells[0].lower()) and all(map(_NUMBER.fullmatch, cells[1:]))
+            is_total = TOTAL.fullmatch(cells[0].lower()) and all(map(_NUMBER.fullmatch, cells[1:]))
             if is_total and frame.width > 1 and not _is_in_column(frame, row, cells[0]):
                 log.info("Left out the row of totals at the end of %s", name)
                 return frame.head(-back)

@@ -12,11 +12,11 @@ import polars as pl
 
 from quadwalk.errors import QuadwalkError, needs_extra
 from quadwalk.io.names import ITEM_NAMES, NAMES, candidates
-from quadwalk.io.options import ReadOptions, mention
+from quadwalk.io.options import ReadOptions, mention, option_for
 from quadwalk.io.sources.header import (
     SAMPLE_ROWS,
     column_names,
-    find_top,
+    find_start,
     say_left_out,
     without_total,
 )
@@ -29,12 +29,12 @@ _ODS_TIME = re.compile(r'DurationIso\("PT(\d+)H(\d+)M([\d.]+)S')
 _EXACT_DIGITS = 15  # all that a spreadsheet keeps of a number
 
 
-def open_workbook(data: bytes, name: str, options: ReadOptions, holding: str) -> Table:
+def open_workbook(data: bytes, name: str, options: ReadOptions, expected: str) -> Table:
     """The sheet that was asked for, or else the only one that could hold what is expected."""
     with needs_extra("excel"):
         import fastexcel
         import pyarrow  # noqa: F401  (only through it does fastexcel tell of failed formulas)
-    option = mention("items_sheet" if holding == "items" else "sheet")
+    option = mention(option_for(expected, "sheet"))
     try:
         _check_extent(data, name)
         book = fastexcel.read_excel(data)
@@ -54,7 +54,7 @@ def open_workbook(data: bytes, name: str, options: ReadOptions, holding: str) ->
         raise QuadwalkError(f"cannot read {name} as a workbook: {cause}") from error
     if not tables:
         raise QuadwalkError(f"{name}: the sheet is empty")
-    suitable = [sheet for sheet, table in tables.items() if _suits(table, holding)] or list(tables)
+    suitable = [sheet for sheet, table in tables.items() if _suits(table, expected)] or list(tables)
     if len(suitable) > 1:
         raise QuadwalkError(f"{name}: choose one of the sheets {listing(suitable)} with {option}")
     return tables[suitable[0]]
@@ -77,7 +77,7 @@ def _check_extent(data: bytes, name: str) -> None:
 def _open_sheet(book: Any, sheet: str, name: str, options: ReadOptions) -> Table | None:
     grid = _cells(book, sheet)
     rows = [[cell or "" for cell in row] for row in grid.head(SAMPLE_ROWS).rows()]
-    top = find_top(rows, options)
+    top = find_start(rows, options)
     if top is None:
         return None
     name = f"{name}, sheet {sheet!r}"
@@ -122,8 +122,10 @@ def _cells(book: Any, sheet: str) -> pl.DataFrame:
     )
 
 
-def _suits(table: Table, holding: str) -> bool:
+def _suits(table: Table, expected: str) -> bool:
     columns = table.frame.columns
     has_users = bool(candidates(columns, NAMES["user"]))
-    wants_users = holding in ("events", "pairs")
+    if expected == "users":
+        return has_users and not candidates(columns, NAMES["item"])
+    wants_users = expected in ("events", "pairs")
     return has_users == wants_users and bool(candidates(columns, ITEM_NAMES["item"]))

@@ -9,7 +9,8 @@ from itertools import islice
 
 from quadwalk.errors import QuadwalkError
 from quadwalk.io.options import ReadOptions
-from quadwalk.io.sources.header import SAMPLE_ROWS, Top, find_top
+from quadwalk.io.sources.header import SAMPLE_ROWS, TableStart, find_start
+from quadwalk.io.sources.wide import refuse_ragged
 
 DOUBLE_COLON = "\x1f"  # stands in for MovieLens' "::", as readers take one character
 
@@ -19,39 +20,41 @@ _NO_SEPARATOR = "\x1e"
 
 
 @dataclass(frozen=True)
-class Layout:
+class Dialect:
     separator: str
-    top: Top
+    start: TableStart
     header: list[str]
     width: int
     lines_above: int
     evenness: float  # the share of sampled rows that are as wide as the table
 
 
-def find_layout(text: bytes, name: str, options: ReadOptions, holding: str) -> Layout:
+def find_dialect(text: bytes, name: str, options: ReadOptions, expected: str) -> Dialect:
     """The separator that reveals known column names or, failing that, the most even table."""
     lines = list(islice(io.StringIO(text[:_SAMPLE_BYTES].decode(errors="ignore")), SAMPLE_ROWS))
     tried = (_try_separator(lines, separator, options) for separator in _SEPARATORS)
-    layouts = [layout for layout in tried if layout and _is_plausible(layout, holding)]
+    dialects = [dialect for dialect in tried if dialect and _is_plausible(dialect, expected)]
     # Titles and dates have spaces too, so spaces separate only where nothing else does.
-    layouts = [layout for layout in layouts if layout.separator != " "] or layouts
-    best = max(layouts, key=lambda one: (one.top.known, round(one.evenness, 1)), default=None)
-    layout = best or _try_separator(lines, _NO_SEPARATOR, options)
-    if layout is None:
+    dialects = [dialect for dialect in dialects if dialect.separator != " "] or dialects
+    best = max(dialects, key=lambda one: (one.start.known, round(one.evenness, 1)), default=None)
+    if expected == "events" and not (best and best.start.known):
+        refuse_ragged(lines, name)
+    dialect = best or _try_separator(lines, _NO_SEPARATOR, options)
+    if dialect is None:
         raise QuadwalkError(f"{name}: the file is empty")
-    return layout
+    return dialect
 
 
-def _is_plausible(layout: Layout, holding: str) -> bool:
-    if layout.width < 2:
+def _is_plausible(dialect: Dialect, expected: str) -> bool:
+    if dialect.width < 2:
         return False
-    if holding == "ids":  # the ids of a plain list may hold spaces, and some of them commas
-        is_even = layout.evenness == 1 and not layout.top.row
-        return layout.separator != " " and (bool(layout.top.known) or is_even)
-    return bool(layout.top.known) or layout.evenness >= 0.5
+    if expected == "ids":  # the ids of a plain list may hold spaces, and some of them commas
+        is_even = dialect.evenness == 1 and not dialect.start.row
+        return dialect.separator != " " and (bool(dialect.start.known) or is_even)
+    return bool(dialect.start.known) or dialect.evenness >= 0.5
 
 
-def _try_separator(lines: list[str], separator: str, options: ReadOptions) -> Layout | None:
+def _try_separator(lines: list[str], separator: str, options: ReadOptions) -> Dialect | None:
     if separator == DOUBLE_COLON:
         lines = [line.replace("::", DOUBLE_COLON) for line in lines]
     if separator != _NO_SEPARATOR and not any(separator in line for line in lines):
@@ -62,10 +65,10 @@ def _try_separator(lines: list[str], separator: str, options: ReadOptions) -> La
         for row in reader:
             rows.append(row)
             ends.append(reader.line_num)
-    top = find_top(rows, options)
-    if top is None:
+    start = find_start(rows, options)
+    if start is None:
         return None
-    widths = Counter(len(row) for row in rows[top.row :] if "".join(row).strip())
-    header = rows[top.row] if top.has_header else []
+    widths = Counter(len(row) for row in rows[start.row :] if "".join(row).strip())
+    header = rows[start.row] if start.has_header else []
     width = len(header) or max(widths, key=lambda width: (widths[width], width))
-    return Layout(separator, top, header, width, ends[top.row], widths[width] / widths.total())
+    return Dialect(separator, start, header, width, ends[start.row], widths[width] / widths.total())
