@@ -23,7 +23,7 @@ from quadwalk.kernels.threads import thread_count
 
 QUADWALK = [sys.executable, "-m", "quadwalk"]
 MEGABYTE = 1 << 20
-CASES_HELP = "folders of train.csv, test.csv and perhaps items.csv, or a folder of such folders"
+CASES_HELP = "the folder that `accuracy.py --save` wrote, or some of the cases in it"
 
 
 @dataclass(frozen=True)

@@ -149,8 +149,9 @@ def against_implicit(cases: Sequence[Case], rounds: int) -> None:
         compare_defaults(case, rounds)
     note(
         f"A fit and {K} items for every user, on all cores; best of {rounds}. `quad` is "
-        f"`qw.fit(data).recommend(k={K})`: it builds its graph, tunes itself, uses any ratings, "
-        f"times and categories, and ends with a table of text ids. ALS is {label('implicit')} "
+        f"`qw.fit(data, aim='any').recommend(k={K})`: it builds its graph, tunes itself, uses any "
+        f"ratings, times and categories, and ends with a table of text ids. "
+        f"ALS is {label('implicit')} "
         f"with {FACTORS} factors and {ITERATIONS} iterations, and BLAS on one thread as it "
         "advises. It is handed its matrix of ones ready made, and ends with arrays. Each round "
         "tries another (confidence, regularisation), and the best on the test rows is shown; its "
@@ -164,7 +165,7 @@ def compare_defaults(case: Case, rounds: int) -> None:
     times: dict[str, list[tuple[float, float]]] = {"quad": [], "als": [], "threaded": []}
     scores = {}
     for confidence, penalty in ALS_SETTINGS[:rounds]:
-        fit = timed(lambda: qw.fit(data, repeats=repeats))
+        fit = timed(lambda: qw.fit(data, repeats=repeats, aim="any"))
         ours = timed(partial(fit.result.recommend, k=K))
         times["quad"].append((fit.wall, ours.wall))
 

@@ -24,7 +24,9 @@ ORDINARY_EVENTS = 20
 
 
 def fit(case: Case, data: qw.Data | None = None, **settings: str) -> qw.Model:
-    return qw.fit(case.train if data is None else data, "quad", repeats=case.repeats, **settings)
+    """The cases count any rating as a hit, as published protocols do."""
+    data = case.train if data is None else data
+    return qw.fit(data, "quad", repeats=case.repeats, aim="any", **settings)
 
 
 def lists_of(case: Case, model: qw.Model, **rules) -> pl.DataFrame:

@@ -138,7 +138,10 @@ def main():
         events, items = generate(given.events // 50, given.events // 200, given.events)
     train, test = split(events)
     count, holdout = len(train), {"holdout": "last" if "time" in train.columns else "random"}
-    methods = {name: holdout if name == "quad" else {} for name in given.methods.split(",")}
+    methods = {
+        name: holdout | {"aim": "any"} if name == "quad" else {}
+        for name in given.methods.split(",")
+    }
     sizes = {"sample_events": given.sample_events, "shard_events": given.shard_events}
     with tempfile.TemporaryDirectory() as name:
         train.write_parquet((folder := Path(name)) / "train.parquet")

@@ -51,8 +51,9 @@ def test_the_reference_table_is_matched(folds, method, order):
         assert means["mae"][0] == pytest.approx(0.8215, abs=0.002)
 
 
-def test_quad_tunes_itself_at_random_as_the_folds_are_random():
-    assert paper_config("quad", 1682).settings.holdout == "random"
+def test_quad_follows_the_protocol_of_random_folds_where_any_rating_is_a_hit():
+    settings = paper_config("quad", 1682).settings
+    assert (settings.holdout, settings.aim) == ("random", "any")
 
 
 def test_the_folds_are_the_published_ones(folds, shared_data):
