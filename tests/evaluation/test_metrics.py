@@ -59,6 +59,12 @@ def test_liked_ndcg_counts_the_top_of_the_scale_for_users_who_liked_something(ma
     assert (values["liked_ndcg"], values["ndcg"]) == pytest.approx((1 / log2(3), 1))
 
 
+def test_a_disliked_category_is_not_missed_from_a_list(make_data):
+    train = make_data("1 a 5;1 c 1;2 d 5;2 e 4", ["rating"], CATEGORIES)
+    split = Split.of(train, make_data("1 d"))
+    assert measure(split, lists(u1="d"), 1).values["miscalibration"] == pytest.approx(0, abs=1e-6)
+
+
 def test_a_perfect_list_is_as_long_as_the_hidden_items_allow(split):
     ndcg = measure(split, lists(u1="cfd", u2="bcd"), 5).ratios["ndcg"].numerator
     assert ndcg == pytest.approx([(1 + 1 / 2) / (1 + 1 / log2(3) + 1 / 2), 1])

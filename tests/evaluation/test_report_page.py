@@ -1,5 +1,6 @@
 """The report in a real browser: on a desktop, on a phone and at the printed width of A4."""
 
+import re
 import shutil
 from datetime import UTC, datetime
 
@@ -70,6 +71,7 @@ def test_the_best_row_and_the_found_items_are_marked(page, report):
     expect(page.locator(".figures").first.locator(".best th")).to_have_text(
         "rp3beta beta=0.2 (best)"
     )
+    expect(page.locator(".best .verdict").first).to_have_text(re.compile(r"better\(\+\d+%\)"))
     hidden = page.locator(".example div:has(> h4:text('Hidden'))")
     assert hidden.locator("mark").count() == hidden.get_by_text("found by").count() > 0
 

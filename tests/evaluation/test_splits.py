@@ -167,6 +167,14 @@ def test_a_basket_that_spans_the_date_is_hidden_whole(make_data):
     assert pairs(make_splits(data, since="2024-01-01")[0].test) == ["1b", "1c"]
 
 
+def test_events_dated_in_the_future_are_not_taken_for_the_latest(films):
+    is_odd = pl.int_range(pl.len()) % 100 == 0
+    data = replace(films, codes=films.codes.with_columns(pl.col("time") + is_odd * 1e10))
+    for options in {"split": "date"}, {"last": 1}:
+        (split,) = make_splits(data, **options)
+        assert (split.train.codes["time"] > 1e10).sum() == 30
+
+
 def test_guests_train_and_are_never_scored(make_data):
     lines = "1 a 1 w;- b 1 x;- c 1 x;1 b 2 y;- a 3 z;- d 3 z"
     data = make_data(lines, ["time", "basket"])

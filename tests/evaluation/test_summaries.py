@@ -31,6 +31,7 @@ def comparing(make_data):
         ([0.1, 0.1] * 20, [0.1, 0.3] * 20, "lose to best sellers: they score 50% lower"),
         ([0.1, 0.3] * 20, [0.0, 0.0] * 20, "beat best sellers: they score 0.200 against 0"),
         ([0.1, 0.9] * 20, [0.8, 0.1] * 20, "It is unclear whether"),
+        ([0.1, 0.9] * 20, [0.1, 0.9] * 20, "score the same as best sellers"),
         ([0.9], [0.1], "too few"),
     ],
 )

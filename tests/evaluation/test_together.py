@@ -76,7 +76,7 @@ def test_the_command_and_the_library_score_together_beside_counts(orders, tmp_pa
     "columns, options, message",
     [
         (["user", "item"], {}, "needs baskets or times"),
-        (["user", "item", "time"], {"calibration": 0.5}, "does not go with --together"),
+        (["user", "item", "time"], {"calibration": 0.5}, "takes no --repeats or --calibration"),
     ],
 )
 def test_what_cannot_be_scored_is_named(orders, columns, options, message):

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from quadwalk.data import Data
-from quadwalk.graph import hashes_of
+from quadwalk.graph import Graph, hashes_of
+from quadwalk.methods.quad.odd_times import OddTimes
 
 
 def has_times(data: Data) -> bool:
@@ -18,11 +19,16 @@ def has_times(data: Data) -> bool:
 
 
 def end_times(data: Data) -> pl.Series:
-    """Shape (n_events,): when each event's basket ended; minus infinity if it has no time."""
+    """Shape (n_events,): when each event's basket ended; minus infinity if that is unknown.
+
+    A time in the future or of a bulk import is unknown, or it would be held out as the latest.
+    """
+    times = data.codes["time"].fill_null(-np.inf).to_numpy()
+    known = pl.Series("time", np.where(OddTimes.of(Graph.of(data)).among(times), -np.inf, times))
     if "basket" not in data.codes.columns:
-        return data.codes["time"].fill_null(-np.inf)
-    ends = basket_table(data).select(pl.col("time").max().over("basket"))
-    return ends.to_series().fill_null(-np.inf)
+        return known
+    ends = basket_table(data).with_columns(known).select(pl.col("time").max().over("basket"))
+    return ends.to_series()
 
 
 def basket_table(data: Data, timed: bool = True) -> pl.DataFrame:

@@ -14,7 +14,7 @@ from quadwalk.kernels.product import product
 # How much the report shows: more is more complete, and harder to take in.
 _LENGTH_GROUPS, _POPULARITY_GROUPS = 5, 4
 _CATEGORY_COLUMNS, _CATEGORIES = 6, 8
-_EXAMPLES, _EXAMPLE_ITEMS = 3, 10
+_EXAMPLES, _EXAMPLE_ITEMS, _EXAMPLE_CATEGORIES = 3, 10, 3
 
 
 class ExampleUser(NamedTuple):
@@ -93,10 +93,15 @@ def examples(comparison: Comparison) -> list[ExampleUser]:
 def _example(comparison: Comparison, row: int) -> ExampleUser:
     split = comparison.first_split
     items = split.train.items.select("item", "title", "categories")
+    sizes = dict(items["categories"].explode().drop_nulls().value_counts().rows())
 
     def described(table: pl.DataFrame) -> list[dict[str, Any]]:
         top = table.head(_EXAMPLE_ITEMS)
-        return top.join(items, on="item", how="left", maintain_order="left").to_dicts()
+        entries = top.join(items, on="item", how="left", maintain_order="left").to_dicts()
+        for entry in entries:  # the rarest categories say most about an item
+            names = sorted(entry["categories"] or [], key=sizes.__getitem__)
+            entry["categories"] = names[:_EXAMPLE_CATEGORIES]
+        return entries
 
     edges = split.histories.row(row)
     history = (

@@ -92,14 +92,16 @@ def compare(
     options = {"k": k, "calibration": calibration, **(settings or {})}
     if chosen.kind(data) in ("random", "folds"):
         options = _random_holdout(names) | options
-        if repeats and not together:
+        if repeats:
             raise QuadwalkError(
                 "--repeats needs a date split, --last or --test: under a random split, "
                 "later purchases of an item would give the hidden ones away"
             )
     configs = plan(names, options, sweep or {}, COUNTS if together else POPULAR)
-    if together and any(config.ranking.calibration for config in configs):
-        raise QuadwalkError("--calibration does not go with --together")
+    if together and (repeats or any(config.ranking.calibration for config in configs)):
+        raise QuadwalkError(
+            "--together knows no customer, so it takes no --repeats or --calibration"
+        )
 
     splits = chosen.splits(data, repeats=repeats, new_items=new_items, together=together)
     hidden, first = next(splits)

@@ -11,8 +11,6 @@ from quadwalk.kernels.lists import SMOOTHING
 from quadwalk.kernels.product import paired_dots
 from quadwalk.kernels.sparse import Sparse, offsets
 
-LIKED_SHARE = 0.3  # a rating in this top share of the scale is a like
-
 
 class Metric(NamedTuple):
     label: str
@@ -114,9 +112,7 @@ def list_matrix(split: Split, listed: pl.DataFrame) -> Sparse:
 def least_liked_rating(split: Split) -> float | None:
     """None where the training events have no ratings, or only one value."""
     scale = split.catalogue.scale
-    if scale is None or scale.low == scale.high:
-        return None
-    return scale.high - LIKED_SHARE * (scale.high - scale.low)
+    return None if scale is None or scale.low == scale.high else scale.like
 
 
 def kl_divergence(target: Sparse, actual: Sparse) -> np.ndarray:

@@ -70,19 +70,19 @@ def _record(
         size += f"; from {time_text(times.min())} to {time_text(times.max())}"
     files = {**sources, "test": options.get("test")}
     given = {name: value for name, value in options.items() if name != "test"}
-    return {
+    record = {
         "Run": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC, by quadwalk {version('quadwalk')}",
         **{role.capitalize(): _source(file) for role, file in files.items() if file is not None},
         "Data": size,
         "Read with": _flags(data.reading.get("options", {})),
         "Methods": ", ".join(dict.fromkeys(config.method for config in comparison.scores)),
         "Options": _flags(given),
-        "Repeats": (
-            "lists may hold what a user has had before (--repeats)"
-            if options.get("repeats")
-            else "lists leave out what a user has had before (no --repeats)"
-        ),
     }
+    if options.get("repeats"):
+        record["Repeats"] = "lists may hold what a user has had before (--repeats)"
+    elif not comparison.first_split.together:
+        record["Repeats"] = "lists leave out what a user has had before (no --repeats)"
+    return record
 
 
 def _source(source: Any) -> str:

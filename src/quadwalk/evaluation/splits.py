@@ -101,8 +101,8 @@ class Split:
 
     @cached_property
     def category_shares(self) -> Sparse:
-        """Shape (n_users, n_categories): the category distribution of each training history."""
-        return self.catalogue.mix(self.histories.links)
+        """Shape (n_users, n_categories): each history's category shares, less its dislikes."""
+        return self.catalogue.mix(self.catalogue.tastes(self.histories))
 
     @cached_property
     def relevant(self) -> pl.DataFrame:

@@ -15,22 +15,25 @@ from quadwalk.io.table import counted
 # the verdict is "unclear" whatever it says.
 MIN_DIFFERING_USERS = 20
 
-Verdict = Literal["better", "worse", "unclear"]
+Verdict = Literal["better", "worse", "same", "unclear"]
 
 
 def verdict(comparison: Comparison, config: MethodConfig, metric: str) -> Verdict:
     _, low, high = comparison.intervals[config][GAINS[metric]]
-    if low is None or high is None or low <= 0 <= high or _too_few(comparison, config, metric):
+    differing = _differing_users(comparison, config, metric)
+    if not differing and comparison.users(metric) >= MIN_DIFFERING_USERS:
+        return "same"
+    if low is None or high is None or low <= 0 <= high or differing < MIN_DIFFERING_USERS:
         return "unclear"
     return "better" if low > 0 else "worse"
 
 
-def _too_few(comparison: Comparison, config: MethodConfig, metric: str) -> bool:
+def _differing_users(comparison: Comparison, config: MethodConfig, metric: str) -> int:
     ours, theirs = comparison.scores[config], comparison.scores[comparison.baseline(config)]
-    return count_differing_users(ours, theirs, metric) < MIN_DIFFERING_USERS
+    return count_differing_users(ours, theirs, metric)
 
 
-def scored_unit(comparison: Comparison) -> str:
+def _scored_unit(comparison: Comparison) -> str:
     return "basket" if comparison.first_split.together else "user"
 
 
@@ -40,26 +43,32 @@ def headline(comparison: Comparison) -> str:
     baseline = comparison.baseline(config)
     rival, sample = (
         BASELINES[baseline.method],
-        counted(comparison.users(metric), scored_unit(comparison)),
+        counted(comparison.users(metric), _scored_unit(comparison)),
     )
     if config == baseline:
         return f"Only {rival} were scored, on {sample}, so there is nothing to compare."
+    if (outcome := verdict(comparison, config, metric)) == "same":
+        return f"The lists of {config.label} score the same as {rival}, for all {sample}."
     opening = {
         "better": f"The lists of {config.label} beat {rival}",
         "worse": f"The lists of {config.label} lose to {rival}",
         "unclear": f"It is unclear whether the lists of {config.label} beat {rival}",
-    }[verdict(comparison, config, metric)]
+    }[outcome]
     ours, theirs = (comparison.intervals[each][metric].value for each in (config, baseline))
     change, low, high = comparison.intervals[config][GAINS[metric]]
     size = f"{ours:.3f} against 0"
     if theirs:
         size = f"{abs(change) / theirs:,.0%} {'lower' if change < 0 else 'higher'}"
-    if low is None or high is None or _too_few(comparison, config, metric):
+    if (
+        low is None
+        or high is None
+        or _differing_users(comparison, config, metric) < MIN_DIFFERING_USERS
+    ):
         certainty = f"but too few of the {sample} scored tell the two apart"
     else:
         ends = (f"{end / theirs:+,.0%}" if theirs else f"{end:+.3f}" for end in (low, high))
         certainty = f"with 95% confidence between {' and '.join(ends)}, from {sample}"
-    goal = "what users went on to like" if metric == "liked_ndcg" else "what users chose next"
+    goal = "what users liked" if metric == "liked_ndcg" else "what users chose"
     if comparison.first_split.together:
         goal = "the rest of a basket"
     return f"{opening}: they score {size} at finding {goal}, {certainty}."
@@ -72,13 +81,15 @@ def advice(comparison: Comparison) -> list[str]:
     best = max(comparison.lists, key=lambda each: comparison.intervals[each][metric].value)
     if best not in (config, baseline):
         lines.append(f"Of the methods compared, {best.label} scored highest.")
-    if len(comparison.lists) < len(comparison.scores):
+    if best_of_sweeps(comparison):
         lines.append(
             "The best setting was picked on the hidden events, which flatters it a little."
         )
     outcome = verdict(comparison, config, metric)
     if outcome == "unclear" and config != baseline:
-        lines.append("For a firmer answer, give more events, or score them all with --folds 5.")
+        can_fold = comparison.folds == 1 and not comparison.first_split.catalogue.repeats
+        other = ", or score them all with --folds 5" if can_fold else ""
+        lines.append(f"For a firmer answer, give more events{other}.")
     if outcome == "worse":
         lines.append(
             f"Keep to {BASELINES[baseline.method]} for now, and check that the columns were read "
@@ -95,7 +106,7 @@ def advice(comparison: Comparison) -> list[str]:
 def summary(comparison: Comparison) -> str:
     """What was held out, and what was and was not scored."""
     users, items, repeats = comparison.unscored
-    scored = counted(comparison.users(), scored_unit(comparison))
+    scored = counted(comparison.users(), _scored_unit(comparison))
     text = f"Hid {comparison.hidden}, and scored {scored}."
     cold = [counted(n, kind) for n, kind in [(users, "new user"), (items, "new item")] if n]
     summed = ", summed over the folds" if comparison.folds > 1 else ""
@@ -110,13 +121,11 @@ def text_tables(comparison: Comparison, ranged: Collection[str] = ()) -> dict[st
     """The metrics as text, by heading. Judged metrics and `ranged` ones show their intervals."""
     lengths = {config.ranking.k for config in comparison.scores}
     accuracy = f"Accuracy of lists of {min(lengths)}" if len(lengths) == 1 else "Accuracy"
-    new_users, new_items = (
-        counted(comparison.users(name), "user") for name in ("new_user_ndcg", "new_item_ndcg")
-    )
+    takers = counted(comparison.users("new_item_ndcg"), "user")
     sections = {
         accuracy: ["liked_ndcg", "ndcg", "precision", "recall"],
-        f"New users ({new_users})": ["new_user_ndcg"],
-        f"New items (taken by {new_items})": ["new_item_ndcg"],
+        f"New users ({comparison.users('new_user_ndcg'):,} scored)": ["new_user_ndcg"],
+        f"New items (taken by {takers})": ["new_item_ndcg"],
         "Other measures": ["user_recall", "coverage", "novelty", "miscalibration"],
         "Errors of predicted ratings": ["mae", "listed_mae", "rmse"],
     }
@@ -133,13 +142,20 @@ def _text_table(comparison: Comparison, names: list[str], ranged: Collection[str
     if names[0] in GAINS:
         ranged = [names[0], *ranged]
         columns[f"vs {configs[-1].method}"] = [
-            "" if config == comparison.baseline(config) else verdict(comparison, config, names[0])
-            for config in configs
+            _verdict_text(comparison, config, names[0]) for config in configs
         ]
     for name in names:
         cells = (row.get(name) for row in comparison.intervals.values())
         columns[METRICS[name].label] = [_text(cell, name in ranged) for cell in cells]
     return pl.DataFrame(columns)
+
+
+def _verdict_text(comparison: Comparison, config: MethodConfig, metric: str) -> str:
+    if config == (baseline := comparison.baseline(config)):
+        return ""
+    ours, theirs = (comparison.intervals[each][metric].value for each in (config, baseline))
+    change = f" ({ours / theirs - 1:+,.0%})" if theirs and ours != theirs else ""
+    return verdict(comparison, config, metric) + change
 
 
 def best_of_sweeps(comparison: Comparison) -> list[MethodConfig]:
