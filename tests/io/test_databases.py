@@ -47,7 +47,7 @@ def test_a_query_cannot_change_sqlite(sqlite, refusal):
     assert io.read_events(sqlite).rows() == EVENTS
 
 
-def test_faults_of_sqlite_are_named(sqlite, tmp_path, refusal):
+def test_errors_of_sqlite_are_named(sqlite, tmp_path, refusal):
     assert "no such table: x" in refusal(io.read, sqlite, query="SELECT * FROM x")
     assert "no events" in refusal(io.read, sqlite, query="SELECT * FROM orders WHERE 0")
     assert "absent.db" in refusal(io.read, f"sqlite:///{tmp_path}/absent.db")
@@ -122,7 +122,7 @@ def test_a_query_cannot_change_postgres(postgres, refusal):
     assert io.read_events(postgres, query="TABLE orders").rows() == EVENTS
 
 
-def test_faults_of_postgres_are_named(postgres, refusal):
+def test_errors_of_postgres_are_named(postgres, refusal):
     assert "--query" in refusal(io.read, postgres)
     assert '"x" does not exist' in refusal(io.read, postgres, query="SELECT * FROM x")
 

@@ -106,6 +106,16 @@ EXPORTS = {
     ),
     "a parcel's weight": ("user,item,weight,price\n1,a,0,3\n", [("1", "a")]),
     "an amount of money": ("user,item,amount\n1,a,3.50\n1,b,2\n", [("1", "a"), ("1", "b")]),
+    "WooCommerce Analytics": (
+        'Order #,Customer,Product(s)\n7,Ada,"2\u00d7 Cap, 1\u00d7 Pin"\n',
+        [("Ada", "Cap", 2, "7"), ("Ada", "Pin", 1, "7")],
+    ),
+    "Shopify's API": (
+        '{"id":70,"customer":{"id":5,"note":"x"},"line_items":[{"sku":"a"},{"sku":"b"}]}',
+        [("5", "a", "70"), ("5", "b", "70")],
+    ),
+    "Tianchi": ("user_id,item_id,time\n1,7,2024-01-31 12\n", [("1", "7", NOON)]),
+    "a flag with a user's name": ("customer_id,member,item\n1,yes,a\n", [("1", "a")]),
     "a list in a cell": ('user,items\n1,"a, b"\n2,c\n', [("1", "a"), ("1", "b"), ("2", "c")]),
     "a printed list": ("user,product\n1,\"['a', 'b']\"\n", [("1", "a"), ("1", "b")]),
 }
@@ -122,6 +132,12 @@ def test_nested_items_in_a_frame_become_rows_and_the_outer_id_their_basket():
         {"id": [70], "email": ["a@example.com"], "line_items": [[{"id": 5, "sku": "a"}]]}
     )
     assert io.read_events(orders).rows() == [("a@example.com", "a", "70", "5")]
+
+
+def test_hours_beside_event_types_with_no_header_are_asked_about(rows, refusal):
+    text = "5,Chess,purchase,1.0,0\n5,Chess,play,27.5,0\n"
+    assert "column '4' may say how much" in refusal(rows, text, user=1, item=2)
+    assert rows(text, user=1, item=2, quantity=4) == [("5", "Chess", 1), ("5", "Chess", 27.5)]
 
 
 def test_columns_beside_numbered_ones_are_used_or_named(rows, notes):
@@ -173,6 +189,7 @@ BASKETS = [["tea", "whole milk", "jam"], ["jam"], ["tea", "rice"]]
     "text",
     [
         "tea,whole milk,jam\njam\ntea,rice\n",
+        "```csv\n# Exported today\nMy baskets\n\ntea,whole milk,jam\njam\ntea,rice\n```",
         "tea;whole milk;jam\njam;;\ntea;rice;\n",
         "Item(s),Item 1,Item 2,Item 3\n3,tea,whole milk,jam\n1,jam,,\n2,tea,rice,\n",
         '"tea,whole milk,jam"\n"jam"\n"tea,rice"\n',
@@ -211,6 +228,7 @@ def test_a_users_list_on_each_line(rows, text):
         ("5,0,0,0,3\n0,4,0,0,0\n", [("1", "1", 5), ("1", "5", 3), ("2", "2", 4)]),
         (",Tea,Jam,Oil\nada,5,,\nbo,,,2\n", [("ada", "Tea", 5), ("bo", "Oil", 2)]),
         (",107,108,109\n1,5,,\n2,,,2\n", [("1", "107", 5), ("2", "109", 2)]),
+        ("Ratings\n\nuser;A;B;C\nada;4,5;;1\nTotal;4,5;;1\n", [("ada", "A", 4.5), ("ada", "C", 1)]),
         ("userId,7,8,9\n1,5,,\n2,,,2\n", [("1", "7", 5), ("2", "9", 2)]),
         ("Tea,Jam,Oil,Ink\n1,0,0,1\n0,1,0,0\n", [("1", "Tea"), ("1", "Ink"), ("2", "Jam")]),
     ],

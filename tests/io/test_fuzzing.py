@@ -5,6 +5,7 @@ import io as streams
 import json
 import math
 from datetime import UTC, datetime
+from functools import partial
 
 import polars as pl
 import pytest
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 from quadwalk import QuadwalkError, io
 from quadwalk.data.dataset import Ids
 from quadwalk.data.schema import DETAILS, ITEM_SCHEMA
+from quadwalk.io.reading import read_users
 
 PIECES = [
     *("user", "item", "rating", "time", "date", "qty", "type", "title", "tags", "brand", "Total"),
@@ -41,7 +43,8 @@ PIECES = [
 ]
 scraps = st.lists(st.sampled_from(PIECES), max_size=6).map("".join)
 soup = st.lists(scraps, max_size=12).map("".join)
-names = st.lists(st.sampled_from([*PIECES[:10], "x", "y"]), max_size=4, unique=True)
+COLUMNS = [*PIECES[:10], "order", "id", "price", "value", "status", "items", "parent", "timestamp"]
+names = st.lists(st.sampled_from([*COLUMNS, "x", "y"]), max_size=4, unique=True)
 anything = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | scraps,
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(scraps, inner, max_size=2),
@@ -60,8 +63,9 @@ def as_csv(rows, **dialect):
     return text.getvalue().encode()
 
 
-def check_every_reader(source):
-    for reader in (io.read, io.read_items, io.read_ids, io.read_pairs, io.read_history):
+def check_every_reader(source, layouts=()):
+    others = [io.read_items, read_users, io.read_ids, io.read_pairs, io.read_history]
+    for reader in (io.read, *others, *(partial(io.read, layout=name) for name in layouts)):
         try:
             result = reader(source)
         except QuadwalkError as error:
@@ -73,8 +77,8 @@ def check_every_reader(source):
         if reader is io.read:
             json.dumps(result.reading, allow_nan=False)
             events = result.events
-            assert all(events["user"]) and all(events["item"])
-            for name in events.columns[2:]:
+            assert all(events["user"].drop_nulls()) and all(events["item"])
+            for name in set(events.columns) & set(DETAILS):
                 assert events[name].dtype == DETAILS[name]
                 assert name == "type" or all(map(math.isfinite, events[name].drop_nulls()))
 
@@ -82,7 +86,7 @@ def check_every_reader(source):
 @given(st.sampled_from([b"", b"user,item\n", b'{"user":']), soup.map(str.encode) | st.binary())
 def test_any_bytes(path, start, rest):
     path.write_bytes(start + rest)
-    check_every_reader(path)
+    check_every_reader(path, ["baskets", "lists", "matrix"])
 
 
 @given(names, st.lists(st.lists(scraps, min_size=6, max_size=6), max_size=3))
@@ -92,7 +96,7 @@ def test_any_cells(path, extra, rows):
     check_every_reader(path)
 
 
-@given(st.lists(st.dictionaries(st.sampled_from(PIECES[:10]), anything, max_size=3), max_size=3))
+@given(st.lists(st.dictionaries(st.sampled_from(COLUMNS), anything, max_size=3), max_size=3))
 def test_any_records(path, records):
     records = [{"user": 1, "item": 2} | record for record in records]
     path.write_text("\n".join(map(json.dumps, records)))

@@ -101,6 +101,8 @@ def test_the_title_of_a_review_is_not_the_title_of_its_item(save):
         "sku\r\n007\r\n\r\n8.0",
         "\ufeff007\n 8 \n",
         "SKU,In stock\n007,4\n8,1\n",
+        "In stock\n\nsku\n007\n8\n",
+        "sep=,\nsku\n007\n8\n",
         "007;Tea\n8;Jam\n",
     ],
 )

@@ -65,6 +65,8 @@ SAVED = {
     "markdown fences": f"```csv\n{CLEAN}```\n",
     "joined files": CLEAN.replace("\n8", f"\n{HEADER}8"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separators, no header": BODY.replace("\n", ",\n"),
+    "grouped times, no header": BODY.replace(",", ";").replace("1700000", "1,700,000,"),
     "trailing separators in rows": HEADER + BODY.replace("\n", ",\n"),
     "pandas index": "".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.split())),
     "decomposed accents": CLEAN.replace("é", "e\u0301"),

@@ -13,8 +13,9 @@ from quadwalk.io.lists import from_literals, is_literal
 from quadwalk.io.names import CODE, PRICE, among, key
 from quadwalk.io.numbers import extremes, read_numbers
 from quadwalk.io.options import ReadOptions
-from quadwalk.io.table import Column, Table
+from quadwalk.io.table import Column, Table, listing
 from quadwalk.io.times import DAY, is_date, read_times
+from quadwalk.progress import log
 
 _BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "是"], True)
 _BOOLEANS |= dict.fromkeys(["false", "f", "no", "n", "否"], False)
@@ -68,14 +69,17 @@ def read_prices(column: Column, options: ReadOptions) -> pl.Series | None:
     if column.cells.dtype != pl.String:
         return stored_form(column.cells) if column.cells.dtype.is_numeric() else None
     spellings = column.cells.drop_nulls().unique()
-    text = Column(spellings, column.table).text()
+    text = Column(spellings, column.table).text().str.normalize("NFKC")
     bare = _without_currency(text).str.replace(r"(?i)^free( to play)?$", "0")
-    amounts = bare.set(~bare.str.contains(r"^-?[\d.,' \u00a0\u202f]*\d$").fill_null(False), None)
+    amounts = bare.set(~bare.str.contains(r"^-?[\d.,' ]*\d([eE][+-]?\d+)?$").fill_null(False), None)
     if amounts.count() * 2 < text.count() or not amounts.count():
         return None
     for decimal in (options.decimal, "point"):  # no price has three decimals: 1,299 is 1299
         with suppress(QuadwalkError):
             numbers = read_numbers(_apart(amounts), options.model_copy(update={"decimal": decimal}))
+            if odd := text.filter(numbers.is_null()).drop_nulls().sort().to_list():
+                where = f"{column.table.name}: in column {column.cells.name!r}"
+                log.info("%s, these count as no price: %s", where, listing(odd, 3))
             return column.cells.replace_strict(spellings, numbers, default=None)
     return None
 
@@ -110,7 +114,8 @@ def _by_name(name: str, numbers: pl.Series, options: ReadOptions) -> pl.Series:
         return numbers == 1
     if "year" in key(name) and 1000 < high < 3000 and (numbers % 1 == 0).all():
         return numbers.set((numbers <= 0).fill_null(False), None).cast(pl.Int64)  # 0 is unknown
-    if _DATE_NAME.search(name) and low > 1e7 and (dates := _dates(numbers, options)) is not None:
+    least = 25_000 if re.search(r"(?i)date|released", name) else 1e7  # serial days, or seconds
+    if _DATE_NAME.search(name) and low > least and (dates := _dates(numbers, options)) is not None:
         return dates
     return numbers
 

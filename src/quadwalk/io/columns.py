@@ -72,7 +72,7 @@ def id_column(
         alike = frozenset([key(events_column or getattr(options, role) or role)])
         tiers = [alike, *(ITEM_NAMES["item"] if role == "item" else USER_NAMES)]
         names = among(columns, *tiers)
-        names = [name for name in names if not contents.is_empty(table.column(name))] or names
+        names = [name for name in names if contents.could_be_ids(table.column(name))] or names
         best = candidates(names, tiers)
         if events_ids is not None and len(names) > 1:
             shared = {name: _count_shared(table, name, events_ids) for name in names}

@@ -14,6 +14,7 @@ from quadwalk.io.times import DATE_ORDERS, DAY, is_date, read_times
 
 _SAMPLE = 1_000  # values, from all over a column
 _GROUPED_ROWS = 50_000  # first rows, in which the relation between two columns shows
+_MOST_TIME_COLUMNS = 4  # that are compared with each other
 _LARGEST_OFFSET = 14 * 3600  # seconds between a local date and a time in UTC
 _DATE_TEXT = (
     r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|\p{L}{3,9})[-/. ](\d\d){1,2})($|[ T,])"
@@ -32,6 +33,8 @@ def sample(column: Column) -> pl.Series:
 def sampled_numbers(column: Column) -> pl.Series:
     """Some of the values as numbers; none unless most are numbers."""
     text = sample(column)
+    is_grouped = text.str.contains(r"^\d{1,3}(\D\d{3}){2,}$")
+    text = text.str.replace_all(r"\D", "").zip_with(is_grouped, text)
     numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).drop_nulls()
     return numbers if len(numbers) * 2 >= len(text) else numbers.clear()
 
@@ -41,6 +44,13 @@ def is_empty(column: Column) -> bool:
     return not cells.count() or (
         cells.dtype == pl.String and sample(column).is_empty() and not column.text().count()
     )
+
+
+def could_be_ids(column: Column) -> bool:
+    """An empty column could not, nor a flag such as "member"."""
+    words = sample(column).str.to_lowercase()
+    is_flag = len(words) > 0 and words.is_in(["true", "false", "yes", "no"]).all()
+    return not is_flag and not is_empty(column)
 
 
 def is_yes_or_no(column: Column) -> bool:
@@ -100,6 +110,8 @@ def finest_time(
     table: Table, best: list[str], others: list[str], options: ReadOptions
 ) -> list[str]:
     """Of the columns `best` and `others`, the finest that agrees with all of `best`; or `best`."""
+    if len(best) > _MOST_TIME_COLUMNS:
+        return best
     rows = table.frame.gather_every(len(table.frame) // _SAMPLE + 1)
     readings = {name: _readings(Table(rows, "").column(name), options) for name in best + others}
     agreeing = [

@@ -91,6 +91,8 @@ def _could_be_title(table: Table, name: str) -> bool:
 def items_among_events(table: Table, events: EventTable, options: ReadOptions) -> ItemTable | None:
     """What the events' own columns say about their items, if anything."""
     free = [name for name in table.frame.columns if name not in events.columns.values()]
+    if "basket" in events.columns:  # these would be the order's
+        free = [name for name in free if key(name) != "tags"]
     categories = category_columns(table, options, free, NAMES)
     # A bare "name" could be the customer's or the order's, and a review has a title of its own.
     misleading = {"name", *["title", "headline"] * bool(among(free, REVIEW_TEXT))}

@@ -78,8 +78,8 @@ UNCLEAR = LABEL | _names("value eventvalue amount duration progress relevance fe
 # For each role, tiers of names: a later tier counts only where no earlier one is present.
 NAMES: dict[str, list[Names]] = {
     "user": [
-        _names(_PEOPLE, f"- {_ID}")
-        | _names("uid users iduser idcustomer idclient idcliente customeruser customeruserid"),
+        _names(_PEOPLE, f"- {_ID}") | _names("uid users iduser idcustomer idclient idcliente"),
+        _names("customeruser", "- id"),
         EMAIL | _names("username customername 用户名"),
         _names("userpseudo anonymous fullvisitor effectiveuser appinstance distinct steam", "id"),
         SESSION,
@@ -156,7 +156,7 @@ NAMES: dict[str, list[Names]] = {
         | _names(
             "category subcategory maincategory productcategory itemcategory genre tag department "
             "aisle brand manufacturer vendor producttype productgroup collection author bookauthor "
-            "itembrand productbrand productsubclass commodity subcommodity "
+            "maincat itembrand productbrand productsubclass commodity subcommodity "
             "artist director actor composer creator publisher developer studio",
             "- id name code desc 1 2 3 4 5",
         )
@@ -175,7 +175,7 @@ USER_NAMES = [NAMES["user"][0], _names("id 编号"), *NAMES["user"][1:]]
 # What marks a row as a header. Everyday words such as "story" or "hours" could be values.
 _KNOWN = frozenset().union(
     *(NAMES[role][0] for role in NAMES if role != "description"),
-    *NAMES["user"][:4],
+    *NAMES["user"][:5],
     *ITEM_NAMES["item"],
     *NAMES["title"],
     *NAMES["time"][:2],

@@ -80,6 +80,7 @@ def read_numbers(column: Column, options: ReadOptions) -> pl.Series:
         if values.null_count() == cells.null_count():
             return _without_nan(values)
     text = column.text().str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-", literal=True)
+    text = text.str.replace(r"^\((.+)\)$|^(.+)-$", "-$1$2")  # as accountants write a minus
     marks = [options.decimal] if options.decimal else list(_MARKS)
     readings = sorted((_parse(text, *_MARKS[mark]) for mark in marks), key=pl.Series.null_count)
     best, other = readings[0], readings[-1]

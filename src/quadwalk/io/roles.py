@@ -25,6 +25,7 @@ from quadwalk.io.table import Table
 OPTIONAL_ROLES = ["visitor", "basket", "id", "rating", "time", "clock", "quantity", "type"]
 OPTIONAL_ROLES += ["cancelled", "value"]
 
+_ASKED_ABOUT = {"user", "item", "rating", "time", "quantity", "type"}  # others take the first
 _ASIN, _AMAZON_USER = r"^(B[0-9A-Z]{9}|\d{9}[\dX])$", r"^A[0-9A-Z]{8,}$"
 
 
@@ -84,23 +85,17 @@ class _Search:
         found = candidates(suitable, tiers)
         if role == "time" and len(suitable) > 1:
             return contents.finest_time(self.table, found, suitable, self.options)
-        return (
-            found if role in ("user", "item", "rating", "time", "quantity", "type") else found[:1]
-        )
+        return found if role in _ASKED_ABOUT else found[:1]
 
     def _likeliest_ids(self, role: str, names: list[str]) -> list[str]:
-        filled = [name for name in names if not contents.is_empty(self.table.column(name))]
+        filled = [name for name in names if contents.could_be_ids(self.table.column(name))]
         if role == "item":
             ids = among(filled, *NAMES["item"][:2])
             return [name for name in ids if key(name) in self.item_keys] or filled or names
         # A visitor's id only stands in for the user's, however often that is blank.
         visitors = among(names, *NAMES["visitor"])
-        if len(accounts := among(names, NAMES["user"][0])) > len(
-            among(accounts, *NAMES["visitor"])
-        ):
-            names, filled = ([n for n in each if n not in visitors] for each in (names, filled))
-            return names if visitors else filled or names
-        return filled or names
+        accounts = [name for name in among(names, NAMES["user"][0]) if name not in visitors]
+        return accounts if visitors and accounts else filled or names
 
     def _suits(self, role: str, name: str) -> bool:
         """Whether the values fit a name that can mean other things too."""
@@ -113,10 +108,9 @@ class _Search:
             case "clock":
                 return "time" in chosen and self.options.time is None and contents.is_clock(column)
             case "time" if word in ("day", "dt"):  # not the day of a week or of a month
-                counts = len(contents.sampled_numbers(column)) and "month" not in map(
-                    key, self.free
-                )
-                return contents.is_date_text(column) or bool(counts)
+                is_number = len(contents.sampled_numbers(column)) > 0
+                is_counter = is_number and "month" not in map(key, self.free)
+                return is_counter or contents.is_date_text(column)
             case "time":
                 return not contents.is_clock(column) or len(among(self.free, *NAMES["time"])) == 1
             case "rating" if word in LIKED:
@@ -214,7 +208,8 @@ class _Search:
                 is_money = is_order or (key(name) == "amount" and (numbers % 1 != 0).any())
                 is_unclear = not (is_money and key(name) in ("value", "amount"))
             else:
-                is_unclear = not types and contents.guess_role(column) == "rating"
+                is_rating = not types and contents.guess_role(column) == "rating"
+                is_unclear = is_rating or (numbers % 1 != 0).any()  # a fraction is no id
             if is_unclear and numbers.n_unique() > 1 and table.has_options:
                 raise table.error(
                     f"column {name!r} may say how much each row counts; name it with "

@@ -54,6 +54,14 @@ class Table:
             cells = cells.cast(pl.String)
         return Column(cells, self)
 
+    def text_rows(self) -> list[tuple[str, ...]]:
+        """Every cell as text; a list has bars between its values."""
+        try:
+            lists = pl.col(pl.List).cast(pl.List(pl.String)).list.join("|")
+            return self.frame.with_columns(lists).cast(pl.String).fill_null("").rows()
+        except pl.exceptions.PolarsError:
+            raise self.error("holds values that are neither text nor numbers") from None
+
     def error(self, cause: str) -> QuadwalkError:
         return QuadwalkError(f"{self.name}: {cause}")
 

@@ -42,7 +42,7 @@ _CLOCK = (
     r" ?(?:(?<sign>[+-])(?<hours>[01]?[0-9]):?(?<minutes>[0-5][0-9])?)?"
 )
 _NOISE = re.compile(r"\b(?:mon|tue|wed|thu|fri|sat|sun|at\b)[a-z]*|(?<=\d)(?:st|nd|rd|th|t)\b")
-_NUMBER = r"^[+-]?(\d+([ ,]\d{3})*|\d+,\d+)?(\.\d*)?([eE][+-]?\d+)?$"
+_NUMBER = r"^[+-]?(\d+([\s,.]\d{3})*|\d+,\d+)?(\.\d*)?([eE][+-]?\d+)?$"
 _NOT_A_TIME = f"is not a date or a time; to ignore the column, give 'none' for {mention('time')}"
 
 
@@ -141,6 +141,7 @@ def _from_iso(cells: pl.Series, first: str) -> tuple[pl.Series, bool] | None:
 
 def _from_spellings(column: Column, options: ReadOptions) -> tuple[pl.Series, pl.Series]:
     text = column.text().str.normalize("NFKC").str.to_lowercase()
+    text = text.str.replace(r"^(\d{4}-\d\d-\d\d[ t]\d\d)$", "$1:00")  # an hour with no minutes
     clock = rf"(?:^|[\st,]){_CLOCK}(?:\s|$)"
     dates = text.str.replace(clock, " ")
     clocks = text.str.extract(clock, 0).str.strip_chars_start(" \tt,")

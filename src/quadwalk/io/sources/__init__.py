@@ -9,23 +9,26 @@ import polars as pl
 
 from quadwalk.errors import QuadwalkError
 from quadwalk.io.options import ReadOptions, mention
-from quadwalk.io.sources import database, delimited, folders, frames, jsonlines, wide, workbook
+from quadwalk.io.sources import database, delimited, folders, frames, jsonlines, lines, workbook
 from quadwalk.io.sources.header import without_numbering
-from quadwalk.io.sources.matrix import refuse_matrix
+from quadwalk.io.sources.matrix import read_matrix, refuse_matrix
+from quadwalk.io.sources.nested import flattened
 from quadwalk.io.sources.unpacking import unpacked
 from quadwalk.io.table import Table, shorten
 from quadwalk.progress import log
 
 
 def open_table(source: Any, options: ReadOptions, expected: str = "events") -> Table:
-    """The table in a file, a database or an object. `expected` says what is expected of it."""
+    """The table in a file, a database or an object. `expected` says what it should hold."""
     table = _open(source, options, expected)
     if expected != "events":
         return table
-    if options.layout is not None:
-        return table if wide.is_long(table.frame.columns) else wide.from_table(table, options)
-    refuse_matrix(table, options)
-    return wide.one_item_per_row(table, options)
+    if options.layout is None or lines.is_long(table.frame.columns):
+        refuse_matrix(table, options)
+        return flattened(table, options)
+    if options.layout == "matrix":
+        return read_matrix(table, options)
+    return lines.from_table(table, options)
 
 
 def _open(source: Any, options: ReadOptions, expected: str) -> Table:
@@ -61,8 +64,8 @@ def _open_file(path: Path, name: str, options: ReadOptions, expected: str) -> Ta
     data = _as_utf8(data, name, options.encoding)
     if path.suffix.lower() in jsonlines.SUFFIXES or jsonlines.START.match(data):
         return jsonlines.open_json(data, name)
-    if options.layout is not None and not wide.has_event_header(data):
-        return wide.from_text(data.decode(), name, options)
+    if options.layout in ("baskets", "lists") and not lines.has_event_header(data):
+        return lines.from_text(data.decode(), name, options)
     return delimited.open_delimited(data, name, options, expected)
 
 
@@ -94,4 +97,7 @@ def _as_utf8(data: bytes, name: str, given: str | None) -> bytes:
     if not (given or text.isascii() or encoding.lower().startswith("utf")):
         log.info("Took %s for %s text; if its letters look wrong, %s", name, encoding, advice)
     text = text.removeprefix("\ufeff").replace("\0", "")
-    return text.replace("\r\n", "\n").replace("\r", "\n").encode()
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if re.match(r"\s*```", text):  # pasted from Markdown
+        text = re.sub(r"(?m)^```\w* *$", "", text)
+    return text.encode()

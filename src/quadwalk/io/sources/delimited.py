@@ -34,6 +34,8 @@ def open_delimited(text: bytes, name: str, options: ReadOptions, expected: str) 
     if frame is None:
         frame = _read(_as_regular(text, name, dialect), names, ",", 0)[1:]
     frame = frame.slice(dialect.start.has_header)
+    if frame.width > 2 and names[-1] == str(frame.width) and not frame[:, -1].count():
+        frame = frame[:, :-1]  # every line ends in a separator
     first_line = dialect.lines_above + dialect.start.has_header + 1
 
     def place(row: int) -> str:

@@ -10,7 +10,7 @@ from itertools import islice
 from quadwalk.errors import QuadwalkError
 from quadwalk.io.options import ReadOptions
 from quadwalk.io.sources.header import SAMPLE_ROWS, TableStart, find_start
-from quadwalk.io.sources.wide import refuse_ragged
+from quadwalk.io.sources.lines import refuse_ragged
 
 DOUBLE_COLON = "\x1f"  # stands in for MovieLens' "::", as readers take one character
 
@@ -37,7 +37,7 @@ def find_dialect(text: bytes, name: str, options: ReadOptions, expected: str) ->
     # Titles and dates have spaces too, so spaces separate only where nothing else does.
     dialects = [dialect for dialect in dialects if dialect.separator != " "] or dialects
     best = max(dialects, key=lambda one: (one.start.known, round(one.evenness, 1)), default=None)
-    if expected == "events" and not (best and best.start.known):
+    if expected == "events" and options.layout is None and not (best and best.start.known):
         refuse_ragged(lines, name)
     dialect = best or _try_separator(lines, _NO_SEPARATOR, options)
     if dialect is None:

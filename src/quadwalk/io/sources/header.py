@@ -25,7 +25,7 @@ class TableStart:
 
     row: int
     has_header: bool
-    known: int = 0  # how many of the header's names mean something to us
+    known: int = 0  # how many of the header's names are known
 
 
 def find_start(rows: Sequence[Row], options: ReadOptions) -> TableStart | None:
@@ -46,16 +46,21 @@ def find_start(rows: Sequence[Row], options: ReadOptions) -> TableStart | None:
     may_be_header = not options.no_header
     is_matrix = len(filled[best]) > 3 and key(filled[best][0]) in NAMES["user"][0]
     has_numbers = not is_matrix and any(_NUMBER.fullmatch(cell) for cell in filled[best])
-    if known[best] > has_numbers and (known[best] > 1 or (best == first and may_be_header)):
+    is_first = best == first or (usual == 1 and not filled[best - 1])  # or below a list's title
+    if known[best] > has_numbers and (known[best] > 1 or (is_first and may_be_header)):
         return TableStart(best, has_header=True, known=known[best])
     return TableStart(
         first, may_be_header and usual > 1 and _is_header(rows[first], rows[first + 1 :])
     )
 
 
+def is_comment(first_cell: str) -> bool:
+    return first_cell.startswith(("# ", "sep="))
+
+
 def _starts_table(cells: Row, usual: int) -> bool:
     """A title or a comment does not; a short row that opens with an id does."""
-    if not cells or cells[0].startswith(("# ", "```")):
+    if not cells or is_comment(cells[0]):
         return False
     opens_with_id = " " not in cells[0] and not cells[0].endswith(":")
     return len(cells) >= usual or (len(cells) > 1 and opens_with_id)
@@ -111,11 +116,9 @@ def without_numbering(table: Table) -> Table:
 
 
 def without_total(frame: pl.DataFrame, name: str) -> pl.DataFrame:
-    """The rows above a closing row of totals or Markdown fence, or all if there is neither."""
+    """The rows above a closing row of totals, or all if there is none."""
     for back, row in enumerate(reversed(frame.tail(SAMPLE_ROWS).cast(pl.String).rows()), start=1):
         cells = [cell.strip() for cell in row if cell and cell.strip()]
-        if cells == ["```"]:
-            return frame.head(-back)
         if cells:
             is_total = TOTAL.fullmatch(cells[0].lower()) and all(map(_NUMBER.fullmatch, cells[1:]))
             if is_total and frame.width > 1 and not _is_in_column(frame, row, cells[0]):

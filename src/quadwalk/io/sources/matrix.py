@@ -1,7 +1,6 @@
 """A table with a row for each user and a column for each item."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -12,13 +11,28 @@ from quadwalk.io.numbers import NO, YES
 from quadwalk.io.options import ReadOptions, mention
 from quadwalk.io.table import BLANKS, Table
 
+Lines = list[tuple[int, tuple[str, ...]]]  # each row's number in the table, and its cells
+
 _MATRIX_WIDTH = 5  # the fewest columns that are taken for a matrix without a header
 _LARGEST_CELL = 100  # of a matrix of ratings
 _NUMBER = pl.col("rating").str.replace(",", ".").cast(pl.Float64, strict=False)
 
 
-def read_matrix(lines: list[tuple[int, Sequence[str]]], options: ReadOptions) -> pl.DataFrame:
-    """line, user, item and any rating. Rows and columns with no names are numbered from 1."""
+def read_matrix(table: Table, options: ReadOptions) -> Table:
+    """A row for each filled cell. Rows and columns with no names are numbered from 1."""
+    lines = [(row, cells) for row, cells in enumerate(table.text_rows()) if "".join(cells).strip()]
+    if table.has_header:
+        names = table.frame.columns
+        lines.insert(0, (-1, ("" if names[0] == "1" else names[0], *names[1:])))  # 1: no name
+    if not lines:
+        raise table.error("no events")
+    events = _events(lines, options)
+    rows = events["line"]
+    return Table(events.drop("line"), table.name, lambda row: table.place(rows[row]), is_text=True)
+
+
+def _events(lines: Lines, options: ReadOptions) -> pl.DataFrame:
+    """line, user, item and any rating"""
     header = [cell.strip() for cell in lines[0][1]]
     has_header = not options.no_header and not (header[0] and all(map(_is_value, header[1:])))
     has_header |= bool(among(header[:1], *NAMES["user"], *NAMES["basket"]))
@@ -43,7 +57,7 @@ def read_matrix(lines: list[tuple[int, Sequence[str]]], options: ReadOptions) ->
     return cells.with_columns(item=item).drop("first", "column")
 
 
-def _filled_cells(lines: list[tuple[int, Sequence[str]]]) -> pl.DataFrame:
+def _filled_cells(lines: Lines) -> pl.DataFrame:
     """A row for each: line, rating, user (the row's number), first (of its cells) and column."""
     rows = pl.DataFrame(lines, {"line": pl.Int64, "rating": pl.List(pl.String)}, orient="row")
     cells = rows.with_columns(

@@ -1,4 +1,4 @@
-"""Tables with many items on a row, made into tables with one: lists, baskets and matrices."""
+"""Files with a basket, or a user and their items, on each line."""
 
 import csv
 import hashlib
@@ -6,18 +6,14 @@ import io
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from itertools import dropwhile, pairwise
 
 import polars as pl
-from pydantic_core import from_json
 
 from quadwalk.errors import QuadwalkError
-from quadwalk.io import contents
-from quadwalk.io.lists import is_literal, read_lists
 from quadwalk.io.names import ITEM_LISTS, NAMES, among, is_known, key
 from quadwalk.io.options import LISTS_ADVICE, ReadOptions
-from quadwalk.io.sources.matrix import read_matrix
+from quadwalk.io.sources.header import is_comment
 from quadwalk.io.table import BLANKS, Table
 
 Row = Sequence[str]
@@ -36,7 +32,9 @@ def refuse_ragged(lines: list[str], name: str) -> None:
 
 
 def _separator(text: str) -> str:
-    return next((mark for mark in "\t;,|" if mark in text), " ")
+    """The usual mark that most lines have, or else a space."""
+    counts = {mark: sum(mark in line for line in text.splitlines()) for mark in "\t;,|"}
+    return max(counts, key=counts.__getitem__) if any(counts.values()) else " "
 
 
 def has_event_header(text: bytes) -> bool:
@@ -60,21 +58,19 @@ def from_text(text: str, name: str, options: ReadOptions) -> Table:
 
 
 def from_table(table: Table, options: ReadOptions) -> Table:
-    lists = pl.col(pl.List).cast(pl.List(pl.String)).list.join("|")
-    cells = table.frame.with_columns(lists).cast(pl.String).fill_null("").rows()
     header = [tuple(table.frame.columns)] if table.has_header else []
-    return _from_rows(header + cells, table.name, options)
+    return _from_rows(header + table.text_rows(), table.name, options)
 
 
 def _from_rows(rows: Sequence[Row], name: str, options: ReadOptions) -> Table:
-    """Events from rows in the layout that the options name."""
-    lines = [(number, row) for number, row in enumerate(rows, start=1) if _filled(row)]
+    lines = [(number, cells) for number, cells in enumerate(map(_filled, rows), start=1) if cells]
+    lines = list(dropwhile(lambda line: is_comment(line[1][0]), lines))
+    gaps = [below - above for (above, _), (below, _) in pairwise(lines[:3])]
+    if len(gaps) == 2 and gaps[0] > gaps[1] and len(lines[0][1]) == 1:
+        lines = lines[1:]  # a title, with a blank line below it
     if not lines:
         raise QuadwalkError(f"{name}: the file is empty")
-    if options.layout == "matrix":
-        events = read_matrix(lines, options)
-    else:
-        events = _from_lists([(number, _filled(row)) for number, row in lines], options)
+    events = _from_lists(lines, options)
     numbers = events["line"]
     return Table(events.drop("line"), name, lambda row: f"line {numbers[row]}", is_text=True)
 
@@ -109,47 +105,3 @@ def _from_lists(lines: list[tuple[int, list[str]]], options: ReadOptions) -> pl.
 def _split(cell: str) -> list[str]:
     """The items of a list in one cell. Spaces separate only numbers."""
     return _filled(cell.split() if re.fullmatch(r"[\d ]+", cell) else re.split("[,;|]", cell))
-
-
-def one_item_per_row(table: Table, options: ReadOptions) -> Table:
-    """The table with a row for each element, if its items come as a list in one column."""
-    names = table.frame.columns
-    singles = [name for name in among(names, *NAMES["item"][:2]) if key(name) not in ITEM_LISTS]
-    wanted = [name for name in names if key(name) == key(options.item or "")]
-    for name in wanted or singles or among(names, ITEM_LISTS):
-        column, sample = table.column(name), contents.sample(table.column(name))
-        if len(sample) and sample.str.contains(r'^\[\s*(\{\s*"|\])').all():
-            column = replace(column, cells=_decoded(table, name))
-        is_plural = key(name) in ITEM_LISTS
-        is_listed = is_literal(sample) and sample.str.starts_with("[").all()
-        if (
-            column.cells.dtype == pl.List
-            or is_listed
-            or (is_plural and sample.str.contains("[|,;]").any())
-        ):
-            return _exploded(table, read_lists(column, None, is_plural)[0].alias(name))
-    return table
-
-
-def _decoded(table: Table, name: str) -> pl.Series:
-    """Lists of JSON objects, with every field as text."""
-    try:
-        lists: list[Any] = [from_json(cell) if cell else [] for cell in table.column(name).text()]
-        fields = {field: pl.String() for records in lists for record in records for field in record}
-        return table.column(name).text().str.json_decode(pl.List(pl.Struct(fields)))
-    except (ValueError, TypeError, pl.exceptions.PolarsError):
-        raise table.error(f"column {name!r} is not all lists of JSON objects") from None
-
-
-def _exploded(table: Table, lists: pl.Series) -> Table:
-    """Elements with fields become columns. An outer column of the same name is the order's."""
-    lines = lists.to_frame("element").with_row_index("row").explode("element", empty_as_null=True)
-    rows, elements = lines["row"], lines["element"]
-    if elements.dtype == pl.Struct:
-        inner = elements.struct.unnest()
-    else:
-        inner = elements.to_frame(lists.name if among([lists.name], *NAMES["item"]) else "item")
-    outer = table.frame.drop(lists.name)[rows]
-    outer = outer.rename({name: f"order {name}" for name in outer.columns if name in inner.columns})
-    frame = pl.DataFrame([*outer, *inner])
-    return replace(table, frame=frame, place=lambda row: table.place(rows[row]))
