@@ -62,6 +62,7 @@ class Graph:
     user_attributes: pl.DataFrame = field(default_factory=pl.DataFrame)  # n_users rows, if any
     item_attributes: pl.DataFrame = field(default_factory=pl.DataFrame)
     category_columns: tuple[str, ...] = ()
+    rating_range: tuple[float, float] | None = None  # the lowest and highest, if they were stated
 
     @staticmethod
     def of(data: Data, repeats: bool = False, events: Events | None = None) -> "Graph":
@@ -78,6 +79,7 @@ class Graph:
             user_attributes=data.user_attributes,
             item_attributes=item_attributes(data.items),
             category_columns=tuple(category_sources(data.items, data.category_sources)["column"]),
+            rating_range=data.reading.get("options", {}).get("rating_scale"),
         )
 
     @property
@@ -160,12 +162,15 @@ class Graph:
     @cached_property
     def catalogue(self) -> Catalogue:
         statistics = self.statistics()
+        scale = statistics.scale
+        if scale and self.rating_range:
+            scale = scale._replace(low=self.rating_range[0], high=self.rating_range[1])
         return Catalogue(
             degree=statistics.degree,
             item_bias=(statistics.excess / (statistics.raters + _BIAS_DAMPING)).astype(np.float32),
             categories=self.categories,
             users=statistics.users,
-            scale=statistics.scale,
+            scale=scale,
             now=statistics.last if statistics.first < statistics.last else None,
             repeats=self.repeats,
             guests=statistics.guests,

@@ -14,15 +14,15 @@ from quadwalk.data.catalogue import Catalogue
 from quadwalk.data.interactions import Histories
 from quadwalk.errors import QuadwalkError, unknown
 from quadwalk.graph import Graph
-from quadwalk.kernels.lists import contributions
-from quadwalk.kernels.product import product
 from quadwalk.kernels.sparse import Sparse
-from quadwalk.methods.relations import Relation, strongest
+from quadwalk.methods.audience import Audience
+from quadwalk.methods.criteria import Criteria as Criteria
+from quadwalk.methods.criteria import single as single
+from quadwalk.methods.relations import Relation, strongest, values_at
+from quadwalk.methods.trends import Trends, fit_trends
 
 # What fitting leaves and the model file stores: each a NumPy array or a Sparse.
 Tables = dict[str, Any]
-
-_ONE = Sparse.identity(1)
 
 
 class Shape(NamedTuple):
@@ -44,6 +44,13 @@ class Shape(NamedTuple):
             for size in self.dimensions
         )
         return self._replace(dimensions=dimensions)
+
+
+TREND_SHAPES = {
+    "trends/first seen": Shape(np.float64, ("items",), optional=True),
+    "trends/rise": Shape(np.float32, ("items",), optional=True),
+    "trends/clock": Shape(np.float64, (2,), optional=True),  # now, and a half-life of activity
+}
 
 
 class Settings(BaseModel):
@@ -82,44 +89,6 @@ class Remarks(NamedTuple):
     on_categories: dict[int, str]
 
 
-class Criteria(NamedTuple):
-    """What a request asks of the lists for a block of users."""
-
-    mask: np.ndarray  # (n_items,) bool: whether the item may be listed
-    excluded: Sparse  # (n_users, n_items): items kept out of that user's list alone
-    weights: np.ndarray | None = None  # (n_items,) float32, above 0: they multiply the scores
-    viewing: tuple[int, ...] = ()  # the items on the current page
-    repeats: bool | None = None  # whether the user's own items compete; None: as at the fit
-    user_features: Sparse | None = None  # (n_users, n_features), from `Recommender.user_features`
-
-    def for_rows(self, rows: np.ndarray) -> "Criteria":
-        features = None if self.user_features is None else self.user_features.take(rows)
-        return self._replace(excluded=self.excluded.take(rows), user_features=features)
-
-    def top_k(self, start: Sparse, table: Sparse, k: int) -> Sparse:
-        """The best `k` eligible items in each row of `start @ table`."""
-        return product(
-            start, table, k, mask=self.mask, weights=self.weights, excluded=self.excluded
-        )
-
-    def without(self, items: np.ndarray) -> "Criteria":
-        """For one list, with `items` excluded too."""
-        excluded = np.concatenate([self.excluded.indices, items])
-        return self._replace(excluded=single(excluded, self.excluded.width))
-
-    def best(self, rows: Sparse, k: int) -> Sparse:
-        """One list: the best `k` eligible items in the sum of `rows`.
-
-        Unlike `top_k`, it reads the mask and the weights only at the items of `rows`.
-        """
-        keep = self.mask[rows.indices] & (rows.values > 0)
-        items, scores = rows.indices[keep], rows.values[keep]
-        if self.weights is not None:
-            scores = scores * self.weights[items]
-        row = Sparse(np.array([0, len(items)]), items, scores, rows.width)
-        return product(_ONE, row, k, excluded=self.excluded)
-
-
 S = TypeVar("S", bound=Settings)
 
 
@@ -142,11 +111,11 @@ class Recommender(ABC, Generic[S]):
     @classmethod
     def shapes_for(cls, layout: Mapping[str, Any]) -> dict[str, Shape]:
         """The tables of a model with this layout."""
-        return cls.shapes
+        return cls.shapes | TREND_SHAPES
 
     @classmethod
     def fit(cls, graph: Graph, settings: S) -> Self:
-        return cls(settings, graph.catalogue, cls.build(graph, settings))
+        return cls(settings, graph.catalogue, cls.build(graph, settings) | fit_trends(graph))
 
     @classmethod
     def build(cls, graph: Graph, settings: S) -> Tables:
@@ -197,14 +166,13 @@ class Recommender(ABC, Generic[S]):
 
     def explain_similar(self, items: np.ndarray, found: np.ndarray) -> list[Relation]:
         """Why each of `found` is in the list of `similar`."""
-        start = single(items, self.catalogue.size)
-        return strongest("users", items, contributions(start, self.neighbours, found))
+        return strongest({"users": values_at(self.neighbours.take(items), found)}, items)
 
     def together(
         self, items: np.ndarray, k: int, criteria: Criteria, history: Histories | None = None
     ) -> Sparse:
         """One row of up to `k` eligible items that go with `items`, perhaps for one customer."""
-        return self.similar(items, k, criteria.without(items))
+        return self.similar(items, k, criteria)
 
     def explain_together(self, items: np.ndarray, found: np.ndarray) -> list[Relation]:
         """Why each of `found` is in the list of `together`."""
@@ -212,25 +180,35 @@ class Recommender(ABC, Generic[S]):
 
     def trending(self, k: int, criteria: Criteria) -> Sparse:
         """One row of up to `k` eligible items: the rising ones, then the popular ones."""
-        everything = single(np.arange(self.catalogue.size), self.catalogue.size)
-        return criteria.best(everything.weighted(self.popularity), k)
+        return self._trends.top_k(k, criteria)
 
     def is_rising(self, items: np.ndarray) -> np.ndarray:
-        return np.zeros(len(items), np.bool_)
+        return self._trends.rise[items] > 0
+
+    @property
+    def first_seen(self) -> np.ndarray:
+        """(n_items,): the time of each item's first event, or NaN."""
+        return self._trends.first_seen
+
+    @cached_property
+    def _trends(self) -> Trends:
+        return Trends(self.catalogue, self.tables, self.popularity)
 
     def audience(self, items: np.ndarray, histories: Histories) -> np.ndarray:
         """(n_users,): how likely each user is to take one of `items`, on one scale for all."""
-        links, affinity = histories.links, self.neighbours.take(items).column_sums() + 1e-6
-        return links.weighted(affinity[links.indices]).row_sums().astype(np.float32)
+        return self._audience(items).scores(histories)
 
     def explain_audience(self, items: np.ndarray, histories: Histories) -> np.ndarray:
         """(n_users,): the item of each history that counted most, or -1 if only activity did."""
-        return np.full(histories.height, -1)
+        return self._audience(items).sources(histories)
 
-    @cached_property
-    def first_seen(self) -> np.ndarray:
-        """(n_items,): the time of each item's first event, or NaN."""
-        return np.full(self.catalogue.size, np.nan)
+    def _audience(self, items: np.ndarray) -> Audience:
+        return Audience.of(items, (self.similar, self.together), self._trends)
+
+    @property
+    def has_quotas(self) -> bool:
+        """Whether a short list may differ from the start of a longer one."""
+        return False
 
     @property
     def popularity(self) -> np.ndarray:
@@ -252,8 +230,3 @@ class Recommender(ABC, Generic[S]):
     def check(self) -> None:
         """Raise ValueError if loaded tables disagree in a way that `shapes` cannot say."""
         return
-
-
-def single(columns: np.ndarray, width: int) -> Sparse:
-    """One row with a 1 in each of `columns`."""
-    return Sparse.ones(np.array([0, len(columns)]), np.array(columns, np.uint32), width)

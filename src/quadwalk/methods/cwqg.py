@@ -41,6 +41,10 @@ class Cwqg(Walk[CwqgSettings]):
     def route(self) -> Sparse:
         return self.tables["route"]
 
+    @property
+    def has_quotas(self) -> bool:
+        return self.settings.top_categories > 0 and self.catalogue.categories.width > 0
+
     def start(self, histories: Histories) -> Sparse:
         return self.catalogue.weights(histories)
 

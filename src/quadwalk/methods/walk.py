@@ -52,6 +52,10 @@ class Walk(Recommender[S]):
         return np.where(sums > 0, sums, 1)
 
 
+def unit_rows(table: Sparse) -> Sparse:
+    return table.scaled(inverse_power(table.weighted(table.values**2).row_sums(), 0.5))
+
+
 def inverse_power(degree: np.ndarray, exponent: float = 1.0) -> np.ndarray:
     """degree ** -exponent, and zero for a node with no edges."""
     return np.power(degree, -float(exponent), out=np.zeros(len(degree)), where=degree > 0)

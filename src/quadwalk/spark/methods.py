@@ -13,6 +13,7 @@ from quadwalk.methods import Popular, Quad, Rp3beta
 from quadwalk.methods.base import Recommender, Tables
 from quadwalk.methods.quad.context import FitContext, steps_of
 from quadwalk.methods.quad.traits import Traits
+from quadwalk.methods.trends import fit_trends
 from quadwalk.spark.graph import SpreadGraph
 from quadwalk.spark.shards import Shards
 
@@ -28,7 +29,7 @@ def _rp3beta(graph: SpreadGraph, settings: Any, capacity: int) -> Rp3beta:
         return Rp3beta.walk(links, links.where(sources).transposed(), degree, settings)
 
     shards = Shards(graph, lambda part: part.links, capacity)
-    return Rp3beta(settings, graph.catalogue, shards.build(walk))
+    return Rp3beta(settings, graph.catalogue, shards.build(walk) | fit_trends(graph))
 
 
 @dataclass

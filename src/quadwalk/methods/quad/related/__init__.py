@@ -1,0 +1,1 @@
+"""Item-to-item lists: alternatives for `similar`, and companions for `together`."""

@@ -1,0 +1,126 @@
+"""Companions: what shares baskets with the asked items more often than chance would have it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from quadwalk.data.interactions import Histories
+from quadwalk.graph import Graph
+from quadwalk.kernels.sparse import Sparse
+from quadwalk.methods.base import Tables
+from quadwalk.methods.criteria import Criteria, joined
+from quadwalk.methods.quad.related.alternatives import Alternatives
+from quadwalk.methods.quad.related.baskets import baskets_of, recent_purchases
+from quadwalk.methods.quad.related.cooccurrence import nearest_beyond_chance
+from quadwalk.methods.relations import Kind, Relation, strongest, values_at
+from quadwalk.methods.walk import ITEM_TABLE, inverse_power
+
+BASKET_TABLE = "baskets/neighbours"
+BASKET_SHAPES = {BASKET_TABLE: ITEM_TABLE._replace(optional=True)}
+
+_NEIGHBOURS = 50  # kept for each item: the depth of a list against the model's size
+# A basket's weight halves with each such share of the events that came after it, down to a floor.
+# A shorter memory follows the seasons, and knows less of rare items.
+_HALF_LIFE, _MIN_WEIGHT = 0.2, 0.1
+_SIZE_DISCOUNT = 0.6  # the power of size that keeps large baskets from ruling
+_SOURCE_DISCOUNT, _SOURCE_PRIOR = 0.6, 10  # the same for a cart's best sellers: (count + prior)^-x
+_USERS_WEIGHT = 0.05  # of the best neighbour through users, which fills in where baskets are few
+# An item with fewer users borrows the companions of so many alternatives, with this weight in all.
+_RARE, _LENDERS, _BORROWED_WEIGHT = 30, 5, 1.0
+# What a customer's own items, and those like their latest ones, gain. More is more personal, and
+# has less to do with the cart.
+_HABIT_WEIGHT, _TASTE_WEIGHT, _TASTE_ITEMS = 6.0, 1.0, 50
+
+
+def fit_baskets(graph: Graph, dislike: float | None) -> Tables:
+    """On a cluster, this learns from the driver's sample of the users."""
+    if not len(graph.events.time) and not len(graph.events.basket):
+        return {}
+    baskets, times = baskets_of(recent_purchases(graph, dislike), graph.size)
+    sizes = baskets.lengths
+    if not (sizes > 1).any():
+        return {}
+    steps = np.unique(times, return_inverse=True)[1]
+    ages = 1 - np.bincount(steps, sizes).cumsum()[steps] / sizes.sum()
+    weights = (0.5 ** (ages / _HALF_LIFE) + _MIN_WEIGHT) * inverse_power(sizes, _SIZE_DISCOUNT)
+    weights *= sizes.sum() / (weights @ sizes)
+    occurrences, ones = baskets.transposed(), baskets.weighted(1)
+    totals = ones.scaled(weights * (sizes - 1)).column_sums()
+    table = nearest_beyond_chance(
+        baskets, occurrences, weights, totals, occurrences.lengths, np.ones(graph.size), _NEIGHBOURS
+    )
+    counts = ones.scaled(weights).column_sums()
+    return {BASKET_TABLE: table.scaled((counts + _SOURCE_PRIOR) ** -_SOURCE_DISCOUNT)}
+
+
+@dataclass(frozen=True)
+class Companions:
+    alternatives: Alternatives
+
+    @cached_property
+    def _baskets(self) -> Sparse:
+        size = self.alternatives.catalogue.size
+        return self.alternatives.tables.get(BASKET_TABLE) or Sparse.empty(size, size)
+
+    @cached_property
+    def _anything(self) -> Criteria:
+        return Criteria.allowing_all(self.alternatives.catalogue.size)
+
+    def top_k(
+        self, items: np.ndarray, k: int, criteria: Criteria, history: Histories | None = None
+    ) -> Sparse:
+        """One row of the best `k` eligible companions of all of `items`."""
+        terms = [self._baskets.take(items), self._through_users(items)]
+        if (rare := self._rare(items)).any():
+            terms.append(self._borrowed(items[rare]))
+        near = joined(terms)
+        if history is not None and len(history.time):
+            near = near.weighted(near.values * self._preference(history, near.indices))
+        return criteria.without(items).best(near, k)
+
+    def explain(self, items: np.ndarray, found: np.ndarray) -> list[Relation]:
+        """For each of `found`, the largest term of its score."""
+        terms: dict[Kind, np.ndarray] = {
+            "baskets": values_at(self._baskets.take(items), found),
+            "users": values_at(self._through_users(items), found),
+        }
+        if (rare := self._rare(items)).any():
+            # They borrow as one, so each sum goes to the item that would borrow most alone.
+            alone = Sparse.stack(joined([self._borrowed(item)]) for item in items[rare, None])
+            sources = items[rare][values_at(alone, found).argmax(axis=1)]
+            sums = values_at(self._borrowed(items[rare]), found).sum(axis=1, keepdims=True)
+            terms["alternatives"] = sums * (sources[:, None] == items)
+        return strongest(terms, items)
+
+    def _through_users(self, items: np.ndarray) -> Sparse:
+        """A row for each item: what the same users had, at about the same time if that is known."""
+        table = self.alternatives.tables.get("time/around") or self.alternatives.neighbours
+        rows = table.take(items)
+        best = rows.values[rows.indptr[:-1].repeat(rows.lengths)]
+        return rows._replace(values=rows.values * (_USERS_WEIGHT / best))
+
+    def _rare(self, items: np.ndarray) -> np.ndarray:
+        return self.alternatives.catalogue.degree[items] < _RARE
+
+    def _borrowed(self, items: np.ndarray) -> Sparse:
+        """The rows of the items' nearest alternatives, weighted by how little is known of them."""
+        lenders = self.alternatives.top_k(items, _LENDERS, self._anything)
+        ignorance = (1 - self.alternatives.catalogue.degree[items] / _RARE).sum()
+        weights = lenders.values * (_BORROWED_WEIGHT * ignorance / (lenders.values.sum() or 1))
+        if BASKET_TABLE in self.alternatives.tables:
+            return self._baskets.take(lenders.indices).scaled(weights)
+        return self._through_users(lenders.indices).scaled(weights)
+
+    def _preference(self, history: Histories, items: np.ndarray) -> np.ndarray:
+        """For each of `items`, 1 or more: how far this customer favours it."""
+        scale, own = self.alternatives.catalogue.scale, history.links.indices
+        liked = ~(history.rating <= (scale.dislike if scale else -np.inf))
+        latest = own[liked][np.argsort(-history.time[liked], kind="stable")[:_TASTE_ITEMS]]
+        taste = self.alternatives.neighbours.take(latest).column_sums()[items]
+        events = history.events.item  # ascending
+        counts = events.searchsorted(items, "right") - events.searchsorted(items)
+        places = own.searchsorted(items).clip(None, len(own) - 1)
+        counts *= (own[places] == items) & liked[places]
+        habit = np.sqrt(np.minimum(counts / (len(np.unique(history.time)) + 2), 1))
+        return 1 + _HABIT_WEIGHT * habit + _TASTE_WEIGHT * taste / np.sqrt(len(latest) or 1)
