@@ -113,6 +113,12 @@ def test_only_short_descriptions_stand_in_for_titles(save):
     assert io.read_items(save(f"id,description\n1,{long}\n")).row(0) == ("1", None, [], long)
 
 
+def test_a_later_description_does_not_replace_a_title(save):
+    usual = io.read(EVENTS, save("id,name\n1,Tea\n")).reading["options"]
+    later = io.read_items(save("id,description\n1,Hot\n"), usual=usual)
+    assert later.row(0) == ("1", None, [], "Hot")
+
+
 def test_recboles_sequences_are_categories_but_its_titles_stay_whole(save):
     text = "item_id:token\tmovie_title:token_seq\tclass:token_seq\n1\tToy Tale\tAnimation Comedy\n"
     assert io.read_items(save(text)).row(0)[:3] == ("1", "Toy Tale", ["Animation", "Comedy"])

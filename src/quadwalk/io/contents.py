@@ -59,6 +59,8 @@ def is_yes_or_no(column: Column) -> bool:
 
 
 def is_clock(column: Column) -> bool:
+    if column.cells.dtype.is_numeric():
+        return False
     text = sample(column)
     return len(text) > 0 and text.str.contains(r"^\d\d?:\d\d").all()
 

@@ -78,6 +78,8 @@ def _text_columns(
         found = among((name for name in free if name != title), *NAMES["description"])
         filled = [name for name in found if not contents.is_empty(table.column(name))]
         description = next(iter(filled or found), None)
+    if title and key(title) not in NAMES["title"][-1]:
+        table.inferred["description"] = "description"  # in later tables, it replaces no title
     return title, description
 
 

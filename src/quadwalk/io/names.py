@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 Names = frozenset[str]
 
@@ -13,6 +14,7 @@ _IGNORED = re.compile(
 )
 
 
+@lru_cache(maxsize=1024)
 def key(name: str) -> str:
     """`Customer ID`, `customer_id` and `customerId` have the same key."""
     return _IGNORED.sub("", unicodedata.normalize("NFKC", name[:200]).casefold())

@@ -50,12 +50,9 @@ def report_events(
 
 
 def report_items(table: Table, items: ItemTable) -> dict[str, Any]:
-    categories = len(items.described.sources)
-    log.info(
-        "Read %s: %s",
-        table.name,
-        f"{len(items.described.table):,} items, {categories:,} categories",
-    )
+    described = items.described
+    facts = f"{counted(len(described.table), 'item')}, {len(described.sources):,} categories"
+    log.info("Read %s: %s", table.name, facts)
     log.info("  %s", _roles(table, items.columns | {"attributes": items.attributes}))
     if items.skipped:
         log.info("  skipped %s with no id", counted(items.skipped, "row"))
