@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 
 import quadwalk as qw
 from quadwalk.generated import generate
+from quadwalk.methods import Quad
 from quadwalk.methods.quad.pipeline import Pipeline
 
 pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
@@ -110,9 +111,10 @@ def learned(qs, spread):
 def test_quads_routes_are_built_on_everyone(learned):
     assert_same_catalogue(*learned[:2])
     ours, theirs = (method_of(model).tables for model in learned[:2])
-    for name in ("users", "next", "around"):
+    for name in ("users/neighbours", "time/next", "time/around"):
         assert_same_table(ours[name], theirs[name])
-    assert 0.35 < ours["sessions"].height / theirs["sessions"].height < 0.55  # the sample
+    sessions = "similar sessions/sessions"
+    assert 0.35 < ours[sessions].height / theirs[sessions].height < 0.55  # the sample
 
 
 def test_quad_is_within_two_percent_of_one_machine(qs, spread, learned):
@@ -158,6 +160,40 @@ def test_a_shops_export_reads_as_on_one_machine(qs, spread, monkeypatch):
     assert_same_table(*(method_of(model).tables["time/next"] for model in (ours, theirs)))
     assert list(method_of(ours).facts["routes"]) == list(method_of(theirs).facts["routes"])
     assert_frame_equal(local(qs.recommend(theirs, spread(orders))), theirs.recommend())
+
+
+def test_baskets_guests_ids_and_attributes_reach_the_method(qs, spread, monkeypatch):
+    events, items = generate(users=1500, items=100, events=12_000)
+    turn, user = pl.int_range(pl.len()), pl.col("user").cast(pl.Int64)
+    events = events.with_columns(
+        user=pl.when(user % 5 > 0).then("user"),
+        basket=pl.format("{}-{}", user, turn // 4),
+        id=turn,
+        rating=pl.when(turn == 7).then(45).otherwise("rating"),
+    )
+    events, items = pl.concat([events, events.head(50)]), items.with_columns(price=turn / 2)
+    users = (
+        events.select(pl.col("user").drop_nulls().unique()).head(900).with_columns(age=user % 60)
+    )
+    graphs, fit = [], Quad.fit.__func__
+
+    def watched(cls, graph, *arguments, **settings):
+        graphs.append(graph)
+        return fit(cls, graph, *arguments, **settings)
+
+    monkeypatch.setattr(Quad, "fit", classmethod(watched))
+    ours = qs.fit(spread(events), spread(items), users=spread(users))
+    theirs = qw.fit(qw.read(events, items, users))
+
+    assert_same_catalogue(ours, theirs)
+    our_graph, their_graph = graphs
+    assert our_graph.n_guests == their_graph.n_guests > 0
+    np.testing.assert_array_equal(our_graph.user_hashes, their_graph.user_hashes)
+    np.testing.assert_array_equal(our_graph.events.item, their_graph.events.item)
+    assert_frame_equal(our_graph.user_attributes, their_graph.user_attributes)
+    plain = qw.fit(qw.read(events, items), "rp3beta")
+    clean = events.filter(pl.col("rating") <= 5)
+    assert local(qs.recommend(plain, spread(clean)))["user"].unique().sort().equals(plain.users)
 
 
 def test_untimed_events_that_fit_in_the_sample_give_one_machines_model(qs, spread):

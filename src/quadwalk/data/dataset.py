@@ -141,7 +141,7 @@ class Data:
             ]
         )
         if "id" in labels and len(labels["id"]) <= codes["id"].count():
-            codes = _without_repeats(codes)
+            codes = without_repeats(codes)
         if codes["user"].has_nulls():
             owners = codes.select(pl.coalesce(n for n in ("user", "basket") if n in codes))
             if owners.to_series().has_nulls():
@@ -185,7 +185,7 @@ class Data:
         return replace(self, codes=self.codes.filter(keep))
 
 
-def _without_repeats(codes: pl.DataFrame) -> pl.DataFrame:
+def without_repeats(codes: pl.DataFrame) -> pl.DataFrame:
     """Rows that agree in everything, their id included, are one event."""
     distinct = codes.filter(pl.col("id").is_null() | pl.struct(pl.all()).is_first_distinct())
     if repeats := len(codes) - len(distinct):

@@ -11,7 +11,7 @@ from quadwalk.data.descriptions import UNDESCRIBED, Descriptions
 from quadwalk.data.identity import fingerprint, indistinct
 from quadwalk.data.record import UpdateRecord
 from quadwalk.data.schema import EVENT_DEFAULTS
-from quadwalk.model.fitting import fitted_state
+from quadwalk.model.fitting import refitted_state
 from quadwalk.model.state import State
 
 
@@ -76,9 +76,7 @@ def refitted(state: State, stored: pl.DataFrame, changes: Changes) -> State:
     data = Data.from_tables(
         events, described.without(record.deleted_items), state.reading, _with_attributes(people)
     )
-    method = state.recommender
-    settings = method.settings.model_dump()
-    fresh = fitted_state(data, method.name, method.catalogue.repeats, settings)
+    fresh = refitted_state(data, state.recommender)
     return replace(fresh, record=record, tags=state.tags, hidden=state.hidden)
 
 

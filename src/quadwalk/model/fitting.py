@@ -1,7 +1,8 @@
 """From data to the state of a fitted model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -12,6 +13,7 @@ from quadwalk.errors import QuadwalkError
 from quadwalk.graph import Graph
 from quadwalk.io.times import is_date
 from quadwalk.methods import find_method
+from quadwalk.methods.base import Recommender
 from quadwalk.model.forks import refuse_forked_child
 from quadwalk.model.state import State
 
@@ -25,12 +27,19 @@ def time_unit(data: Data) -> str | None:
 
 
 def fitted_state(data: Data, method: str, repeats: bool, settings: Mapping[str, Any]) -> State:
-    refuse_forked_child()
     kind = find_method(method)
-    checked = kind.settings_type.parse(settings)
+    return _fitted(data, repeats, partial(kind.fit, settings=kind.settings_type.parse(settings)))
+
+
+def refitted_state(data: Data, previous: Recommender[Any]) -> State:
+    return _fitted(data, previous.catalogue.repeats, partial(previous.refit, previous=previous))
+
+
+def _fitted(data: Data, repeats: bool, fit: Callable[[Graph], Recommender[Any]]) -> State:
+    refuse_forked_child()
     events, event_ids = sorted_events(data)
     graph = Graph.of(data, repeats, events)
     if not graph.catalogue.users:
         raise QuadwalkError("there are no events to fit on")
     data = replace(data, reading={**data.reading, "time_unit": time_unit(data)})
-    return State.of(kind.fit(graph, checked), data, events, event_ids)
+    return State.of(fit(graph), data, events, event_ids)

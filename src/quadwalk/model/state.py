@@ -213,7 +213,10 @@ class State:
             name: _padded(held, [sizes.get(str(size), 0) for size in shapes[name].dimensions])
             for name, held in method.tables.items()
         }
-        grown = replace(method, catalogue=catalogue, tables=tables)
+        changed = (
+            table["item"].is_in(new.table["item"].implode()).arg_true().to_numpy(writable=True)
+        )
+        grown = replace(method, catalogue=catalogue, tables=tables).with_items(changed)
         return replace(
             self, recommender=grown, item_table=table, category_sources=described.sources
         )

@@ -8,14 +8,15 @@ from typing import Any
 
 import polars as pl
 from pyspark import StorageLevel
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, functions
 
 from quadwalk.data import Data
 from quadwalk.data.descriptions import Descriptions
 from quadwalk.data.interactions import sorted_events
+from quadwalk.data.ratings import accepted_range
 from quadwalk.errors import QuadwalkError
 from quadwalk.graph import Graph
-from quadwalk.io.reading import read_descriptions
+from quadwalk.io.reading import read_descriptions, read_users
 from quadwalk.io.sources.frames import from_arrow
 from quadwalk.io.table import counted, listing
 from quadwalk.methods import DEFAULT_METHOD, Quad, find_method
@@ -35,14 +36,16 @@ def fit(
     items: Any = None,
     method: str = DEFAULT_METHOD,
     *,
+    users: Any = None,
     repeats: bool = False,
     reading: Mapping[str, Any] | None = None,
     sample_events: int = 10_000_000,
     shard_events: int = 100_000_000,
     **settings: Any,
 ) -> Model:
-    """Fit a method on the executors. `items` is a DataFrame, or whatever `quadwalk.read` takes.
+    """Fit a method on the executors.
 
+    `items` and `users` are DataFrames, or whatever `quadwalk.read` takes. Both go to the driver.
     `reading` holds the options of `quadwalk.read`. The driver gets a sample of users with about
     `sample_events` events, and one task gets histories with about `shard_events` at most.
     """
@@ -56,19 +59,24 @@ def fit(
             )
 
     with plain_faults(), ExitStack() as cleanup:
-        rows, facts = read_events(events, options)
+        rows, facts = read_events(events, options, guests=True)
         columns = facts["columns"]
-        described = None if items is None else _read_items(items, columns["item"], options)
+        named = options | {role: columns[role] for role in ("user", "item") if role in columns}
+        described = None if items is None else read_descriptions(_local(items), **named)
+        people = None if users is None else read_users(_local(users), **named)
         cleanup.callback(rows.persist().unpersist)
         counts = from_arrow(rows.groupBy("item").count().toArrow())
         total = int(counts["count"].sum())
         _report(total, events.count() - total, columns)
-        nobody = _without_users(counts["item"], described)
-        blocks = blocks_of(rows, total, nobody.items["item"]).persist(StorageLevel.MEMORY_AND_DISK)
+        nobody = replace(_without_users(counts["item"], described), reading=facts)
+        rated = _without_strays(rows, facts["options"].get("rating_scale"))
+        blocks = blocks_of(rated, total, nobody.items["item"]).persist(StorageLevel.MEMORY_AND_DISK)
         cleanup.callback(blocks.unpersist)
 
         empty = Graph.of(nobody, bool(repeats))
-        graph = SpreadGraph.over(blocks, sample_events / total * (method == Quad.name), empty)
+        graph = SpreadGraph.over(
+            blocks, sample_events / total * (method == Quad.name), empty, people
+        )
         if not graph.catalogue.users:
             raise QuadwalkError("there are no events to fit on")
         if method == Quad.name and not len(graph.events.item):
@@ -76,12 +84,19 @@ def fit(
         rows.unpersist()
         fitted = FITS[method](graph, checked, shard_events)
 
-    return Model(State.of(fitted, replace(nobody, reading=facts), *sorted_events(nobody)))
+    return Model(State.of(fitted, nobody, *sorted_events(nobody)))
 
 
-def _read_items(items: Any, id_column: str, options: dict[str, Any]) -> Descriptions:
-    source = items.toArrow() if isinstance(items, DataFrame) else items
-    return read_descriptions(source, usual=None, **options | {"item": id_column})
+def _local(table: Any) -> Any:
+    return table.toArrow() if isinstance(table, DataFrame) else table
+
+
+def _without_strays(rows: DataFrame, stated: tuple[float, float] | None) -> DataFrame:
+    if "rating" not in rows.columns:
+        return rows
+    low, high = accepted_range(from_arrow(rows.groupBy("rating").count().toArrow()), stated)
+    rating = functions.col("rating")
+    return rows.withColumn("rating", functions.when(rating.between(low, high), rating))
 
 
 def _report(events: int, skipped: int, columns: dict[str, str]) -> None:

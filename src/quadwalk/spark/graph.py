@@ -5,7 +5,7 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -15,15 +15,26 @@ from pyspark.sql import DataFrame
 
 from quadwalk.data.catalogue import RatingScale
 from quadwalk.data.interactions import Events
-from quadwalk.graph import EventStatistics, Graph, hashes_of
+from quadwalk.graph import EventStatistics, Graph, hashes_of, row_hashes
 from quadwalk.kernels.sparse import Sparse, offsets
-from quadwalk.spark.reading import numbered
+from quadwalk.spark.reading import GUEST, numbered
 from quadwalk.spark.tasks import fetched, frames, slots, within_own_cores
 
 T = TypeVar("T")
 
-Block = tuple[Events, np.ndarray]  # some users' whole histories, and their hashes
 BLOCK_EVENTS = 500_000
+
+
+class Block(NamedTuple):
+    """Some whole histories: those of users, then those of guest baskets."""
+
+    events: Events
+    hashes: np.ndarray  # (n_rows,) uint64
+    n_guests: int
+
+    def take(self, rows: np.ndarray) -> "Block":
+        n_guests = np.count_nonzero(rows >= len(self.hashes) - self.n_guests)
+        return Block(self.events.take(rows), self.hashes[rows], int(n_guests))
 
 
 def blocks_of(events: DataFrame, count: int, items: pl.Series) -> RDD[Block]:
@@ -33,7 +44,10 @@ def blocks_of(events: DataFrame, count: int, items: pl.Series) -> RDD[Block]:
     def pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for frame in frames(batches, count):
             users, sorted_events = numbered(frame, items)
-            yield pa.record_batch({"block": [pickle.dumps((sorted_events, hashes_of(users)))]})
+            is_guest = users.str.starts_with(GUEST)
+            baskets = users.filter(is_guest).str.strip_prefix(GUEST)
+            block = Block(sorted_events, row_hashes(users.filter(~is_guest), baskets), len(baskets))
+            yield pa.record_batch({"block": [pickle.dumps(block)]})
 
     ranges = events.repartitionByRange(max(count // BLOCK_EVENTS + 1, slots(context)), "user")
     return ranges.mapInArrow(pack, "block binary").rdd.map(lambda row: pickle.loads(row.block))
@@ -44,27 +58,34 @@ class SpreadGraph(Graph):
     others: RDD[Graph] = field(kw_only=True)  # the users who are not in the sample
 
     @staticmethod
-    def over(blocks: RDD[Block], share: float, nobody: Graph) -> "SpreadGraph":
-        """With this share of the users as its sample. `nobody` has the items and no users."""
+    def over(
+        blocks: RDD[Block], share: float, nobody: Graph, users: pl.DataFrame | None
+    ) -> "SpreadGraph":
+        """With this share of the users as its sample, and their attributes from `users`.
+
+        `nobody` has the items and no users.
+        """
         size, repeats = nobody.size, nobody.repeats
 
         def part(block: Block, sampled: bool) -> Block:
-            events, hashes = block
             # The low bits, as methods draw samples of their own by the high ones or a mixture.
-            users = np.flatnonzero((hashes.astype(np.uint32) < share * 2**32) == sampled)
-            return events.take(users), hashes[users]
+            is_sampled = block.hashes.astype(np.uint32) < share * 2**32
+            return block.take(np.flatnonzero(is_sampled == sampled))
 
         def graphs(some: Iterable[Block]) -> Iterator[Graph]:
-            for events, hashes in (part(block, False) for block in within_own_cores(some)):
+            for events, hashes, n_guests in (part(b, False) for b in within_own_cores(some)):
                 if len(hashes):
-                    yield Graph(events, Sparse.empty(size, 0), hashes, hashes[:0], repeats)
+                    yield Graph(
+                        events, Sparse.empty(size, 0), hashes, hashes[:0], repeats, n_guests
+                    )
 
-        events, hashes = nobody.events, nobody.user_hashes
+        sample = nobody
         if share:
-            events, hashes = _joined(fetched(blocks.map(lambda block: part(block, True))))
-        others = blocks.mapPartitions(graphs)
-        sample = replace(nobody, events=events, user_hashes=hashes)
-        return SpreadGraph(**_parts(sample), others=others)
+            events, hashes, n_guests = _joined(fetched(blocks.map(lambda block: part(block, True))))
+            sample = replace(nobody, events=events, user_hashes=hashes, n_guests=n_guests)
+        if users is not None:
+            sample = replace(sample, user_attributes=_attributes(sample, users))
+        return SpreadGraph(**_parts(sample), others=blocks.mapPartitions(graphs))
 
     @cached_property
     def sample(self) -> Graph:
@@ -92,11 +113,20 @@ def _parts(graph: Graph) -> dict[str, Any]:
     return {part.name: getattr(graph, part.name) for part in fields(Graph)}
 
 
+def _attributes(sample: Graph, users: pl.DataFrame) -> pl.DataFrame:
+    """A row for each sampled user, found by the hash of their id."""
+    wanted = pl.DataFrame({"user": sample.user_hashes[: sample.n_users]})
+    hashed = users.with_columns(user=hashes_of(users["user"]))
+    return wanted.join(hashed, on="user", how="left", maintain_order="left").drop("user")
+
+
 def _joined(blocks: list[Block]) -> Block:
-    parts, hashes = zip(*blocks, strict=True)
+    parts, hashes, n_guests = zip(*blocks, strict=True)
     indptrs, *columns = zip(*parts, strict=True)
     indptr = offsets(np.concatenate([np.diff(indptr) for indptr in indptrs]))
-    return Events(indptr, *map(np.concatenate, columns)), np.concatenate(hashes)
+    return Block(
+        Events(indptr, *map(np.concatenate, columns)), np.concatenate(hashes), sum(n_guests)
+    )
 
 
 def _both(one: EventStatistics, other: EventStatistics) -> EventStatistics:

@@ -7,9 +7,9 @@ import polars as pl
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, functions, types
 
-from quadwalk.data.dataset import Ids
+from quadwalk.data.dataset import Ids, without_repeats
 from quadwalk.data.interactions import Events, details_of
-from quadwalk.data.schema import DETAILS
+from quadwalk.data.schema import DETAILS, EVENT_SCHEMA, LABELS
 from quadwalk.errors import QuadwalkError
 from quadwalk.io.columns import event_columns, without_absent
 from quadwalk.io.events import read_event_table
@@ -20,25 +20,27 @@ from quadwalk.model.updating import usual_options
 from quadwalk.spark.tasks import batches_of, frames
 
 _ROWS_AT_ONCE = 500_000
-_TYPES = {
-    "user": types.StringType(),
-    "item": types.StringType(),
-    "rating": types.FloatType(),
-    "time": types.DoubleType(),
-    "quantity": types.FloatType(),
-    "type": types.StringType(),
-}
+# Stands before a guest's basket id, in the place of a user. It sorts after every user's id.
+GUEST = "\U0010ffff"
+_SPARK_TYPES = {pl.Float32(): types.FloatType(), pl.Float64(): types.DoubleType()}
+_TYPES = {name: _SPARK_TYPES.get(dtype, types.StringType()) for name, dtype in EVENT_SCHEMA.items()}
 
 
 class Reading(NamedTuple):
-    events: DataFrame  # user and item as text, and the details that the source may have
+    events: DataFrame  # ids as text, and the details that the source may have
     facts: dict[str, Any]  # the options, and the source's column for each role
 
 
 def read_events(
-    source: DataFrame, options: Mapping[str, Any], usual: Mapping[str, Any] | None = None
+    source: DataFrame,
+    options: Mapping[str, Any],
+    usual: Mapping[str, Any] | None = None,
+    guests: bool = False,
 ) -> Reading:
-    """`usual` are an earlier reading's options, whose column names apply where they fit."""
+    """`usual` are an earlier reading's options, whose column names apply where they fit.
+
+    With `guests`, their events are kept, under GUEST and the basket's id.
+    """
     if not isinstance(source, DataFrame):
         raise QuadwalkError(f"events must be a Spark DataFrame, not this {type(source).__name__}")
     if not hasattr(source, "_jdf"):
@@ -46,14 +48,18 @@ def read_events(
     head = _table(from_arrow(source.limit(100).toArrow()))
     given = ReadOptions.check({**(usual or {}), **options})
     given = without_absent(head, given, set(usual or ()) - set(options))
-    columns = event_columns(head, given, ("user", "item"), DETAILS)
+    columns = event_columns(head, given, ("user", "item"), (*DETAILS, *LABELS))
     facts = {"options": given.model_dump(exclude_none=True), "columns": columns}
     settings = ReadOptions.check(usual_options(facts))
 
     # Spark takes a dot in a name for a path, so the columns travel under the names of their roles.
     source = source.select(*(_column(name).alias(role) for role, name in columns.items()))
     extremes = _earliest_and_latest(source)
-    roles = {*columns, *["quantity"] * ("type" in columns)}  # a refund is a negative quantity
+    roles = {
+        "user",
+        *columns,
+        *["quantity"] * ("type" in columns),
+    }  # a refund is a negative quantity
     schema = types.StructType([types.StructField(n, t) for n, t in _TYPES.items() if n in roles])
 
     def read(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -62,7 +68,11 @@ def read_events(
             found = read_event_table(_table(rows.rename(columns)), settings)
             events = found.to_frame().slice(int(found.kept.head(len(extremes)).sum()))
             blanks = {name: pl.lit(None) for name in schema.names if name not in events.columns}
-            yield from batches_of(events.with_columns(**blanks), schema)
+            events = events.with_columns(**blanks)
+            if guests and "basket" in schema.names:
+                guest = GUEST + pl.col("basket").cast(pl.String)
+                events = events.with_columns(user=pl.coalesce("user", guest))
+            yield from batches_of(events.drop_nulls("user"), schema)
 
     return Reading(source.mapInArrow(read, schema), facts)
 
@@ -81,10 +91,16 @@ def _earliest_and_latest(source: DataFrame) -> pl.DataFrame:
     if not isinstance(kind, types.NumericType | types.StringType):
         return pl.DataFrame()
     time, row = source["time"].try_cast("double"), functions.struct("*")
-    named = source["user"].isNotNull() & source["item"].isNotNull()
+    owners = [source[n].cast("string") for n in ("user", "basket") if n in source.columns]
+    named = functions.coalesce(*owners).isNotNull() & source["item"].isNotNull()
     ends = functions.array(functions.min_by(row, time), functions.max_by(row, time))
     found = source.where(named & ~functions.isnan(time)).agg(ends.alias("ends"))
     return from_arrow(found.select(functions.inline("ends")).dropna("all").toArrow())
+
+
+def _label_codes(labels: pl.Series) -> pl.Series:
+    """Codes from 1 that hold for this table alone, which suffices as it has whole histories."""
+    return labels.rank("dense").cast(pl.UInt32)
 
 
 def numbered(frame: pl.DataFrame, items: pl.Series) -> tuple[pl.Series, Events]:
@@ -93,8 +109,10 @@ def numbered(frame: pl.DataFrame, items: pl.Series) -> tuple[pl.Series, Events]:
     users = ids.distinct.sort().alias("user")
     codes = frame.with_columns(
         *(pl.col(name).cast(kind) for name, kind in DETAILS.items() if name in frame.columns),
+        *(_label_codes(frame[name]) for name in LABELS if name in frame.columns),
         user=ids.places_in(users),
         item=frame["item"].cast(pl.Enum(items), strict=False).to_physical().cast(pl.UInt32),
     ).drop_nulls("item")
+    codes = without_repeats(codes) if "id" in codes else codes
     places = codes["user"].to_numpy(), codes["item"].to_numpy()
     return users, Events.sort(*places, details_of(codes), len(users))
