@@ -60,6 +60,8 @@ def notes(caplog):
         ({"id": "1"}, {"basket": "9"}, True),
         ({"basket": "9"}, {"basket": "9", "id": "1", "time": NOON + DAY}, True),
         ({"basket": "9"}, {"basket": "8"}, False),
+        ({"basket": "9"}, {"basket": "9", "user": "v"}, False),
+        ({"basket": "9"}, {"basket": "9", "user": None}, True),
         ({"basket": "9"}, {"basket": "9", "quantity": -1}, False),
         ({"basket": "9", "user": None}, {"basket": "9", "user": None}, True),
         (

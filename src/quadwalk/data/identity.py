@@ -49,6 +49,10 @@ def match_events(
         for ours, theirs in by_id:
             matcher.pair(ours & lines, theirs & lines, ["basket", *keys], gap)
 
+    # An export may show as a guest's the order that was posted under a visitor's id.
+    for (first, second), (ours, theirs) in product(_either(pl.col("user").is_null(), _ANY), by_id):
+        matcher.pair(ours & lines & first, theirs & lines & second, ["basket", *_ACTION], np.inf)
+
     rounds = [(_DATED, _DATED, content, gap) for gap in sorted({0, tolerance})]
     if tolerance:  # an export may give only the day
         midnight = pl.col("time") % _DAY == 0
@@ -100,8 +104,9 @@ class _Matcher:
         near = pl.col("user").is_null() | pl.col("user").is_in(
             new["user"].cast(pl.String).implode()
         )
-        if "id" in held and "id" in new:
-            near |= pl.col("id").is_in(new["id"].cast(pl.String).implode())
+        for name in LABELS:
+            if name in held and name in new:
+                near |= pl.col(name).is_in(new[name].cast(pl.String).implode())
         rows = held.select(near.fill_null(False)).to_series().arg_true()
         tables = [
             _completed(held[rows]).with_columns(row=rows),

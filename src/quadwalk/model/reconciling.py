@@ -56,13 +56,15 @@ def _check_times(state: State, data: Data) -> None:
 
 
 def _completed_by(stored: pl.DataFrame, new: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
-    """A known event takes the id and basket that it lacked and, if known by id, corrections."""
+    """A known event takes the user, id or basket that it lacked and, if known by id, corrections."""
     if not rows.count():
         return stored
     stored = stacked([stored, new.clear()])
     given, rows = new.filter(rows.is_not_null()), rows.drop_nulls()
     held = stored[rows]
-    values = [held[name].fill_null(given[name]) for name in (*LABELS, "time") if name in given]
+    values = [
+        held[name].fill_null(given[name]) for name in ("user", "time", *LABELS) if name in given
+    ]
     if "id" in given:
         by_id = held["id"].is_not_null() & given["id"].is_not_null()
         amounts = [name for name in ("rating", "quantity") if name in given]

@@ -22,7 +22,10 @@ from quadwalk.spark.tasks import batches_of, frames
 _ROWS_AT_ONCE = 500_000
 # Stands before a guest's basket id, in the place of a user. It sorts after every user's id.
 GUEST = "\U0010ffff"
-_SPARK_TYPES = {pl.Float32(): types.FloatType(), pl.Float64(): types.DoubleType()}
+_SPARK_TYPES: dict[pl.DataType, types.DataType] = {
+    pl.Float32(): types.FloatType(),
+    pl.Float64(): types.DoubleType(),
+}
 _TYPES = {name: _SPARK_TYPES.get(dtype, types.StringType()) for name, dtype in EVENT_SCHEMA.items()}
 
 
