@@ -97,10 +97,16 @@ def test_clocks_may_differ_only_between_a_post_and_an_export():
     assert posted(model, [BASE]).update(later).events["id"].to_list() == [None, "e1"]
 
 
+def test_an_export_supplies_the_ids_that_events_lacked():
+    rows = [BASE | {"item": item} for item in "abc"]
+    model = fitted(rows).update([row | {"id": f"e{row['item']}"} for row in rows[::-1]])
+    assert model.update(retract="eb").events["id"].to_list() == ["ea", "ec"]
+
+
 def test_an_event_known_by_its_id_takes_a_correction():
-    model = fitted([BASE | {"id": 1, "rating": 2}]).update([BASE | {"id": 1, "rating": 5}])
+    model = fitted([BASE | {"id": "e1", "rating": 2}]).update([BASE | {"id": "e1", "rating": 5}])
     assert model.events["rating"].to_list() == [5]
-    assert len(fitted([BASE | {"id": 1}] * 2 + [BASE | {"id": 2}]).events) == 2
+    assert len(fitted([BASE | {"id": "e1"}] * 2 + [BASE | {"id": "e2"}]).events) == 2
 
 
 def test_undated_rows_are_repeats_unless_the_table_is():

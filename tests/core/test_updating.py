@@ -110,12 +110,12 @@ def test_new_attributes_leave_the_categories_alone(make_data):
 
 
 def test_text_in_a_column_of_numbers_is_refused_at_once_and_named_in_an_update(caplog):
-    model = qw.fit(qw.read([("u", "a")], [{"item": "a", "price": 2}]), "popular")
-    odd = [{"item": "b", "price": "3"}, {"item": "c", "price": "ask"}]
-    with pytest.raises(qw.QuadwalkError, match="'price' holds Int64 values, but got 'ask'"):
+    model = qw.fit(qw.read([("u", "a")], [{"item": "a", "pages": 2}]), "popular")
+    odd = [{"item": "b", "pages": "3"}, {"item": "c", "pages": "many"}]
+    with pytest.raises(qw.QuadwalkError, match="'pages' holds Int64 values, but got 'many'"):
         model.with_items(odd)
-    assert model.update(items=odd).items["price"].to_list() == ["2", "3", "ask"]
-    assert "got 'ask', so it is text" in caplog.text
+    assert model.update(items=odd).items["pages"].to_list() == ["2", "3", "many"]
+    assert "got 'many', so it is text" in caplog.text
 
 
 @pytest.mark.parametrize("stray", [45, 1e9, -99])
@@ -134,7 +134,6 @@ def test_rare_ratings_near_the_rest_are_no_strays(ratings):
     assert not qw.read(rows).events["rating"].has_nulls()
 
 
-@pytest.mark.skip(reason="the reading option is not there yet")
 def test_a_stated_scale_is_kept_and_enforced():
     def rated(*ratings):
         return [{"user": n, "item": f"i{r}", "rating": r} for n, r in enumerate(ratings)]
@@ -147,7 +146,6 @@ def test_a_stated_scale_is_kept_and_enforced():
         model.update(rated(6, 7, 8, 9))
 
 
-@pytest.mark.skip(reason="the reading option is not there yet")
 def test_an_updates_counters_are_not_read_as_dates():
     model = fitted(saved("first.csv", "user,item,time\nu,a,1\nu,b,29999\n"))
     updated = model.update(saved("new.csv", "user,item,time\nu,c,30000\n"))

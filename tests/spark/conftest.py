@@ -21,7 +21,7 @@ def cluster():
 @pytest.fixture(scope="package")
 def spark(cluster, tmp_path_factory):
     folder = tmp_path_factory.mktemp("spark")
-    # Small batches and no retries: several batches to a task, and faults that come at once.
+    # Small batches and no retries: several batches to a task, and errors that come at once.
     settings = {"spark.sql.execution.arrow.maxRecordsPerBatch": 4000, "spark.task.maxFailures": 1}
     with cluster["standalone"](folder, **settings) as url, cluster["session"](url) as session:
         yield session

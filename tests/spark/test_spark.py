@@ -206,6 +206,13 @@ def test_untimed_events_that_fit_in_the_sample_give_one_machines_model(qs, sprea
     )
 
 
+def test_an_orders_first_line_speaks_for_lines_in_other_partitions(qs, spread):
+    lines = [("ann", "a", "o1"), (None, "b", "o1"), (None, "c", "o1"), (None, "c", "o2")]
+    orders = pl.DataFrame([*lines, ("bob", "a", None)], ["user", "item", "basket"], orient="row")
+    catalogue = method_of(qs.fit(spread(orders), method="popular")).catalogue
+    assert (catalogue.users, catalogue.guests, catalogue.degree.tolist()) == (3, 1, [2, 1, 2])
+
+
 def test_numeric_times_take_their_unit_from_the_whole_column(qs, spark):
     # Alone, the second partition's numbers would pass for a spreadsheet's dates.
     rows = [(" 1", "a", 5), ("2", "b", 9), ("1.0", "b", 40_000), ("2", "c", 50_000)]
@@ -254,7 +261,7 @@ def test_a_model_is_sent_once_and_mapped_once_by_each_worker(qs, spark, spread, 
 
 def test_a_user_is_never_split_between_tables(qs):
     tables = [pl.DataFrame({"user": list(users)}) for users in ("aab", "bb", "bcd", "e")]
-    whole = qs.recommending._whole_users(tables)
+    whole = qs.tasks.whole_groups(tables, "user")
     assert ["".join(table["user"]) for table in whole] == ["aa", "bbbbc", "d", "e"]
 
 
@@ -270,10 +277,10 @@ def test_a_user_is_never_split_between_tables(qs):
         ({"user": [1], "item": [2], "quantity": [-1]}, {}, "no events"),
     ],
 )
-def test_faults_are_one_line(qs, spread, table, arguments, cause):
-    with pytest.raises(qw.QuadwalkError, match=cause) as fault:
+def test_errors_are_one_line(qs, spread, table, arguments, cause):
+    with pytest.raises(qw.QuadwalkError, match=cause) as error:
         qs.fit(spread(pl.DataFrame(table)), **arguments)
-    assert "\n" not in str(fault.value)
+    assert "\n" not in str(error.value)
 
 
 def test_a_local_table_is_refused(qs, films):

@@ -56,7 +56,7 @@ def _check_times(state: State, data: Data) -> None:
 
 
 def _completed_by(stored: pl.DataFrame, new: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
-    """A known event takes the user, id or basket that it lacked and, if known by id, corrections."""
+    """A known event takes any user, id or basket that it lacked; one known by id, corrections."""
     if not rows.count():
         return stored
     stored = stacked([stored, new.clear()])

@@ -35,7 +35,7 @@ def update(state: State, events: Any, items: Any, users: Any, **options: Any) ->
         if name not in (known := [*_REMOVALS, *ReadOptions.model_fields]):
             raise unknown("option", name, ["events", "items", "users", *known])
     removals = {name: options.pop(name, None) for name in _REMOVALS}
-    if scale := ReadOptions.check(options).model_dump().get("rating_scale"):
+    if scale := ReadOptions.check(options).rating_scale:
         stated = {**state.reading.get("options", {}), "rating_scale": list(scale)}
         state = replace(state, reading={**state.reading, "options": stated})
     state.require_events("be updated")
@@ -171,13 +171,11 @@ def usual_options(reading: Mapping[str, Any]) -> dict[str, Any]:
     options = {n: value for n, value in reading.get("options", {}).items() if n not in _ONE_OFF}
     # A day's file is too short to tell ratings from quantities as the first one could.
     columns = dict(reading.get("columns", {}))
-    if columns.pop("clock", None):  # naming the date's column would lose the time of day
-        del columns["time"]
     for role, found in reading.get("item_columns", {}).items():
         if found and (option := "items_id" if role == "item" else role) in options:
             columns[option] = found
     if "users_id" in options:
         columns["users_id"] = reading.get("user_columns", {}).get("user", options["users_id"])
-    if reading.get("time_unit") == "counter" and "time_unit" in ReadOptions.model_fields:
+    if reading.get("time_unit") == "counter":  # or a day's counters could pass for dates
         options["time_unit"] = "counter"
     return options | columns

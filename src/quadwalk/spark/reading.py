@@ -1,6 +1,8 @@
 """A DataFrame's rows as canonical events, read on the executors by the ordinary reader."""
 
+import operator
 from collections.abc import Iterable, Iterator, Mapping
+from functools import reduce
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -11,13 +13,14 @@ from quadwalk.data.dataset import Ids, without_repeats
 from quadwalk.data.interactions import Events, details_of
 from quadwalk.data.schema import DETAILS, EVENT_SCHEMA, LABELS
 from quadwalk.errors import QuadwalkError
-from quadwalk.io.columns import event_columns, without_absent
+from quadwalk.io.columns import without_absent
 from quadwalk.io.events import read_event_table
 from quadwalk.io.options import ReadOptions
+from quadwalk.io.roles import OPTIONAL_ROLES, event_columns
 from quadwalk.io.sources.frames import from_arrow
 from quadwalk.io.table import Table
 from quadwalk.model.updating import usual_options
-from quadwalk.spark.tasks import batches_of, frames
+from quadwalk.spark.tasks import batches_of, frames, whole_groups
 
 _ROWS_AT_ONCE = 500_000
 # Stands before a guest's basket id, in the place of a user. It sorts after every user's id.
@@ -51,22 +54,28 @@ def read_events(
     head = _table(from_arrow(source.limit(100).toArrow()))
     given = ReadOptions.check({**(usual or {}), **options})
     given = without_absent(head, given, set(usual or ()) - set(options))
-    columns = event_columns(head, given, ("user", "item"), (*DETAILS, *LABELS))
-    facts = {"options": given.model_dump(exclude_none=True), "columns": columns}
+    columns = event_columns(head, given, ("user", "item"), OPTIONAL_ROLES)
+    facts = {"options": given.model_dump(mode="json", exclude_none=True), "columns": columns}
     settings = ReadOptions.check(usual_options(facts))
 
     # Spark takes a dot in a name for a path, so the columns travel under the names of their roles.
     source = source.select(*(_column(name).alias(role) for role, name in columns.items()))
     extremes = _earliest_and_latest(source)
+    if by_basket := _needs_whole_orders(source):
+        key = functions.coalesce(*(source[name].cast("string") for name in ("basket", "item")))
+        source = source.repartition(key).sortWithinPartitions("basket")
+    # A refund is a negative quantity, and an event's value may be a rating.
     roles = {
         "user",
         *columns,
         *["quantity"] * ("type" in columns),
-    }  # a refund is a negative quantity
+        *["rating"] * ("value" in columns),
+    }
     schema = types.StructType([types.StructField(n, t) for n, t in _TYPES.items() if n in roles])
 
     def read(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for frame in frames(batches, _ROWS_AT_ONCE):
+        tables = frames(batches, _ROWS_AT_ONCE)
+        for frame in whole_groups(tables, "basket") if by_basket else tables:
             rows = pl.concat([extremes, frame], how="vertical_relaxed") if len(extremes) else frame
             found = read_event_table(_table(rows.rename(columns)), settings)
             events = found.to_frame().slice(int(found.kept.head(len(extremes)).sum()))
@@ -88,13 +97,27 @@ def _column(name: str) -> Column:
     return functions.col("`" + name.replace("`", "``") + "`")
 
 
+def _needs_whole_orders(source: DataFrame) -> bool:
+    """Whether some line has a blank that another line of its order may fill."""
+    if "basket" not in source.columns:
+        return False
+    shared = {"user", "time", "clock", "type", "cancelled"}.intersection(source.columns)
+    blanks = [
+        functions.coalesce(source[n].cast("string") == "", functions.lit(True)) for n in shared
+    ]
+    has_blank = reduce(operator.or_, blanks, functions.lit(False))
+    return not source.where(source["basket"].isNotNull() & has_blank).isEmpty()
+
+
 def _earliest_and_latest(source: DataFrame) -> pl.DataFrame:
     """Two rows to read with every batch: a number's unit of time is told from the whole range."""
     kind = source.schema["time"].dataType if "time" in source.columns else None
     if not isinstance(kind, types.NumericType | types.StringType):
         return pl.DataFrame()
     time, row = source["time"].try_cast("double"), functions.struct("*")
-    owners = [source[n].cast("string") for n in ("user", "basket") if n in source.columns]
+    owners = [
+        source[n].cast("string") for n in ("user", "visitor", "basket") if n in source.columns
+    ]
     named = functions.coalesce(*owners).isNotNull() & source["item"].isNotNull()
     ends = functions.array(functions.min_by(row, time), functions.max_by(row, time))
     found = source.where(named & ~functions.isnan(time)).agg(ends.alias("ends"))

@@ -1,4 +1,4 @@
-"""Running work on executors, and getting results and faults back."""
+"""Running work on executors, and getting results and errors back."""
 
 import os
 import re
@@ -19,7 +19,7 @@ from quadwalk.io.sources.frames import from_arrow
 
 T = TypeVar("T")
 
-_OUR_FAULT = re.compile(r"^\s*quadwalk\.errors\.\w+: (.+)$", re.MULTILINE)
+_OUR_ERROR = re.compile(r"^\s*quadwalk\.errors\.\w+: (.+)$", re.MULTILINE)
 _NOT_INSTALLED = "No module named 'quadwalk'"
 
 
@@ -58,6 +58,18 @@ def frames(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pl.DataFram
         yield from_arrow(pa.Table.from_batches(waiting)).rechunk()
 
 
+def whole_groups(tables: Iterable[pl.DataFrame], key: str) -> Iterator[pl.DataFrame]:
+    """Tables that are sorted by `key`, cut again so that no value of it is in two."""
+    waiting: list[pl.DataFrame] = []
+    for table in tables:
+        joined = pl.concat([*waiting, table])
+        unfinished = joined.select((pl.col(key) == pl.col(key).last()).fill_null(False)).to_series()
+        waiting = [joined.filter(unfinished)] if unfinished.any() else []
+        if not unfinished.all():
+            yield joined.filter(~unfinished)
+    yield from waiting
+
+
 def batches_of(frame: pl.DataFrame, schema: StructType) -> list[Any]:
     """A table in the Arrow types that Spark expects for `schema`."""
     return frame.select(schema.names).to_arrow().cast(to_arrow_schema(schema)).to_batches()
@@ -65,12 +77,12 @@ def batches_of(frame: pl.DataFrame, schema: StructType) -> list[Any]:
 
 @contextmanager
 def plain_faults() -> Iterator[None]:
-    """Raise the user's faults as on one machine, without the two stack traces around them."""
+    """Raise the user's errors as on one machine, without the two stack traces around them."""
     try:
         yield
     except (PySparkException, Py4JJavaError) as error:
-        if fault := _OUR_FAULT.search(report := str(error)):
-            raise QuadwalkError(fault[1]) from None
+        if match := _OUR_ERROR.search(report := str(error)):
+            raise QuadwalkError(match[1]) from None
         if _NOT_INSTALLED in report:
             raise QuadwalkError(
                 "the executors' Python lacks quadwalk; install it there, "
