@@ -57,7 +57,9 @@ def walked(qs, spread, films):
 
 def test_the_cluster_has_two_workers(spark):
     assert spark.sparkContext.master.startswith("spark://127.0.0.1:")
-    assert len(spark.sparkContext.statusTracker()._jtracker.getExecutorInfos()) == 2 + 1  # driver
+    assert (
+        len(spark.sparkContext._jsc.sc().statusTracker().getExecutorInfos()) == 3
+    )  # with the driver
 
 
 def test_rp3beta_has_one_machines_table_to_the_bit(walked):
@@ -143,9 +145,9 @@ def test_a_shops_export_reads_as_on_one_machine(qs, spread, monkeypatch):
     )
     built_on, build = [], Pipeline.build
 
-    def watched(context, names):
+    def watched(context, *arguments):
         built_on.append(context.counts.sum())
-        return build(context, names)
+        return build(context, *arguments)
 
     monkeypatch.setattr(Pipeline, "build", watched)
     settings, reading = {"repeats": True, "holdout": "date"}, {"item": "thing"}
@@ -168,7 +170,7 @@ def test_baskets_guests_ids_and_attributes_reach_the_method(qs, spread, monkeypa
     events = events.with_columns(
         user=pl.when(user % 5 > 0).then("user"),
         basket=pl.format("{}-{}", user, turn // 4),
-        id=turn,
+        id=pl.format("e{}", turn),
         rating=pl.when(turn == 7).then(45).otherwise("rating"),
     )
     events, items = pl.concat([events, events.head(50)]), items.with_columns(price=turn / 2)

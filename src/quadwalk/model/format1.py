@@ -103,7 +103,7 @@ def finished(state: State, path: Path) -> State:
         f"{path} is in format 1, so each load fits it again from its events. To do that only "
         f"once, run `quadwalk update {path} --refit`, or `load(path).save(path)` in Python."
     )
-    settings = method.settings.model_dump()
+    settings = method.settings.model_dump(exclude={"aim"})  # which takes today's default
     fresh = fitted_state(state.to_data(), method.name, method.catalogue.repeats, settings)
     return replace(fresh, record=state.record, tags=state.tags)
 
@@ -135,7 +135,8 @@ def _converted_quad(header: Json, arrays: Arrays) -> tuple[Json, Arrays]:
         ],
     }
     widths = {renamed(name): width for name, width in header["widths"].items()}
-    return header | {"widths": widths, "layout": layout}, arrays
+    settings = header["settings"] | {"aim": "any"}  # what its blend learned
+    return header | {"settings": settings, "widths": widths, "layout": layout}, arrays
 
 
 def _signals(traits: dict[str, bool], arrays: Arrays) -> dict[str, list[str]]:
