@@ -127,12 +127,3 @@ def not_found(table: Table, option: str, chosen: Mapping[str, str] | None = None
     return table.error(
         f"found no {role} column; name it with {mention(option)}; it has {listing(columns)}{advice}"
     )
-
-
-def event_columns(
-    table: Table, options: ReadOptions, required: Collection[str], optional: Collection[str] = ()
-) -> dict[str, str]:
-    from quadwalk.io import roles
-
-    helpers = ["visitor", "clock", "cancelled", "value"] if optional else []
-    return roles.event_columns(table, options, required, [*optional, *helpers])
