@@ -193,18 +193,18 @@ def test_a_well_checksummed_but_spoiled_file_never_crashes(model, tmp_path, monk
             continue
         with suppress(qw.QuadwalkError):
             loaded.info()
-            loaded.recommend(["1", "2", "stranger"], 140, calibration=0.5, reasons=True)
+            loaded.recommend(["1", "2", "unknown"], 140, calibration=0.5, reasons=True)
             loaded.predict([("1", "2")])
             loaded.similar("2")
             loaded.explain("1", "2")
     assert refused
 
 
-@pytest.mark.parametrize("fault", [OSError(28, "No space left on device"), KeyboardInterrupt()])
-def test_a_failed_save_leaves_the_old_model(path, data, fault, monkeypatch):
+@pytest.mark.parametrize("error", [OSError(28, "No space left on device"), KeyboardInterrupt()])
+def test_a_failed_save_leaves_the_old_model(path, data, error, monkeypatch):
     def fail(arrays, draft, metadata):
         draft.write_bytes(b"half a model")
-        raise fault
+        raise error
 
     before = path.read_bytes()
     monkeypatch.setattr(modelfile, "save_file", fail)

@@ -57,7 +57,7 @@ def test_closed_standard_output_is_an_error_only_if_the_result_goes_there(folder
 
 
 def test_closed_standard_error_keeps_notes_out_of_the_result(folder):
-    process = start("recommend m.qw --user stranger", preexec_fn=lambda: os.close(2))
+    process = start("recommend m.qw --user unknown", preexec_fn=lambda: os.close(2))
     assert len(process.communicate()[0].splitlines()) == 11
     assert process.returncode == 0
 

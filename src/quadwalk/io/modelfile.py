@@ -25,7 +25,7 @@ _LARGEST_HEADER = 10_000_000
 _TYPES = {"F32": "<f4", "F64": "<f8", "I64": "<i8", "U8": "u1", "U32": "<u4"}
 _TYPES |= {"F16": "<f2", "U64": "<u8"}
 # What goes wrong when bytes are not what the header says.
-FAULTS = (
+DECODING_ERRORS = (
     ValueError,
     KeyError,
     TypeError,
@@ -94,7 +94,7 @@ def _contents(file: BinaryIO) -> mmap.mmap | bytearray:
 
 
 def read_arrays(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray], MappedFileCheck]:
-    """The header and arrays, once the checksum has vouched for them."""
+    """The header and arrays, if they match the checksum."""
     try:
         with path.open("rb") as file:
             size = int.from_bytes(file.read(8), "little")
@@ -104,7 +104,7 @@ def read_arrays(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray], Mapp
             mapped = _contents(file)
     except OSError as error:
         raise QuadwalkError(f"{path}: {error.strerror or error}") from None
-    except FAULTS:
+    except DECODING_ERRORS:
         raise QuadwalkError(f"{path}: not a quadwalk model, or only the start of one") from None
     refuse_newer(path, version, FORMAT_VERSION)
     try:
@@ -122,7 +122,7 @@ def read_arrays(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray], Mapp
                 arrays,
                 MappedFileCheck(path, mapped, metadata["checksum"], version),
             )
-    except FAULTS:
+    except DECODING_ERRORS:
         pass
     raise QuadwalkError(f"{path}: the model is truncated or damaged; copy or fit it again")
 

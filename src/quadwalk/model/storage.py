@@ -16,7 +16,7 @@ from quadwalk.data.record import UpdateRecord
 from quadwalk.data.schema import EVENT_TYPES, ITEM_SCHEMA, LABELS
 from quadwalk.data.vocabulary import Vocabulary
 from quadwalk.errors import QuadwalkError
-from quadwalk.io.modelfile import FAULTS, read_arrays, write_arrays
+from quadwalk.io.modelfile import DECODING_ERRORS, read_arrays, write_arrays
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods import find_method
 from quadwalk.methods.base import Shape, Tables
@@ -101,8 +101,8 @@ def load_state(path: Path) -> State:
         if is_old:
             header, arrays = format1.converted(header, arrays)
         state = replace(_assemble(Header.model_validate(header), arrays), file_check=file_check)
-    except (*FAULTS, pl.exceptions.PolarsError) as fault:
-        cause = " ".join(str(fault).split())[:100]
+    except (*DECODING_ERRORS, pl.exceptions.PolarsError) as error:
+        cause = " ".join(str(error).split())[:100]
         raise QuadwalkError(f"{path}: not a valid quadwalk model ({cause}); fit it again") from None
     return format1.finished(state, path) if is_old else state
 
@@ -110,16 +110,18 @@ def load_state(path: Path) -> State:
 def _assemble(header: Header, arrays: dict[str, np.ndarray]) -> State:
     users, items, known = texts = [decode_table(n, header.columns[n], arrays) for n in _TABLES]
     for text, (name, schema) in zip(texts, _TABLES.items(), strict=True):
-        _insist(text[:, : len(schema)].schema == schema, name)
-    _insist(
+        _require(text[:, : len(schema)].schema == schema, name)
+    _require(
         known.width == len(SOURCE_SCHEMA) and len(known.drop_nulls()) == len(known), "categories"
     )
-    _insist(len(items) and not any(t.to_series().has_nulls() for t in (users, items, known)), "ids")
+    _require(
+        len(items) and not any(t.to_series().has_nulls() for t in (users, items, known)), "ids"
+    )
     names, categories = number_categories(items, known["category"])
-    _insist(len(names) == len(known), "categories")
+    _require(len(names) == len(known), "categories")
     _check_rows("categories", categories.indptr, categories.indices, len(items), len(names))
     for name in ("options", "columns", "item_columns"):
-        _insist(isinstance(header.reading.get(name, {}), dict), "reading")
+        _require(isinstance(header.reading.get(name, {}), dict), "reading")
     kind = find_method(header.method)
     sizes = {"items": len(items), "categories": len(names)}
     tables = _tables(kind.shapes_for(header.layout) | _ITEM_FACTS, sizes, header.widths, arrays)
@@ -164,16 +166,18 @@ def _events(
     )
     _check_rows("events", events.indptr, events.item, max(events.height, n_users), n_items)
     for column, blank in zip((*events[2:], ids), (*BLANKS.values(), np.uint32(0)), strict=True):
-        _insist(column.dtype == blank.dtype and column.shape in {(0,), events.item.shape}, "events")
-    _insist(events.type.max(initial=0) < len(EVENT_TYPES), "events.type")
-    _insist(set(header.labels) <= set(LABELS), "labels")
+        _require(
+            column.dtype == blank.dtype and column.shape in {(0,), events.item.shape}, "events"
+        )
+    _require(events.type.max(initial=0) < len(EVENT_TYPES), "events.type")
+    _require(set(header.labels) <= set(LABELS), "labels")
     for name, codes in (("basket", events.basket), ("id", ids)):
-        _insist(
+        _require(
             not len(codes) or codes.max() < header.labels[name] <= len(arrays[f"text.{name}"]), name
         )
     if events.height > n_users:  # the other rows are guests, whom their baskets name
         guests = events.basket[events.indptr[n_users] :]
-        _insist(len(guests) and (guests != NO_LABEL).all(), "events")
+        _require(len(guests) and (guests != NO_LABEL).all(), "events")
     return events, ids
 
 
@@ -192,25 +196,25 @@ def _tables(
             table = tables[name] = Sparse(indptr, indices, values, widths[name])
             found: tuple[int, ...] = (table.height, table.width)
             _check_rows(name, indptr, indices, *found)
-            _insist(values.dtype == np.float32 and values.shape == indices.shape, name)
+            _require(values.dtype == np.float32 and values.shape == indices.shape, name)
         else:
             tables[name], found = arrays[name], arrays[name].shape
-            _insist(arrays[name].dtype == shape.kind, name)
-        _insist(len(found) == len(shape.dimensions), name)
+            _require(arrays[name].dtype == shape.kind, name)
+        _require(len(found) == len(shape.dimensions), name)
         for wanted, size in zip(shape.dimensions, found, strict=True):
             expected = wanted if isinstance(wanted, int) else sizes.setdefault(wanted, size)
-            _insist(size == expected, name)
+            _require(size == expected, name)
     return tables
 
 
 def _check_rows(name: str, indptr: np.ndarray, indices: np.ndarray, *shape: int) -> None:
     height, width = shape
-    _insist(indptr.dtype == np.int64 and indptr.shape == (height + 1,) and height >= 0, name)
-    _insist(indices.dtype == np.uint32 and indices.shape == (indptr[-1],), name)
-    _insist(indptr[0] == 0 and (indptr[1:] >= indptr[:-1]).all(), name)
-    _insist(len(indices) == 0 or int(indices.max()) < width, name)
+    _require(indptr.dtype == np.int64 and indptr.shape == (height + 1,) and height >= 0, name)
+    _require(indices.dtype == np.uint32 and indices.shape == (indptr[-1],), name)
+    _require(indptr[0] == 0 and (indptr[1:] >= indptr[:-1]).all(), name)
+    _require(len(indices) == 0 or int(indices.max()) < width, name)
 
 
-def _insist(sound: Any, name: str) -> None:
-    if not sound:
-        raise ValueError(f"{name} is out of shape")
+def _require(is_valid: Any, name: str) -> None:
+    if not is_valid:
+        raise ValueError(f"{name} has the wrong shape or values")

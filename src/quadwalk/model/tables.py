@@ -40,7 +40,7 @@ def decode_table(
             return table[column].cast(dtypes[column])
         values = arrays[f"vectors.{name}.{column}"]
         if values.dtype != np.float32 or values.ndim != 2 or len(values) != len(table):
-            raise ValueError(f"{name} is out of shape")
+            raise ValueError(f"{name} has the wrong shape or values")
         given = pl.Series(~np.isnan(values).all(axis=1))
         return pl.select(pl.when(given).then(pl.Series(column, values.copy()))).to_series()
 

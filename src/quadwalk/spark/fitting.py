@@ -26,7 +26,7 @@ from quadwalk.progress import log
 from quadwalk.spark.graph import SpreadGraph, blocks_of
 from quadwalk.spark.methods import FITS
 from quadwalk.spark.reading import read_events
-from quadwalk.spark.tasks import plain_faults
+from quadwalk.spark.tasks import plain_errors
 
 _LEAST_EVENTS = 10_000
 
@@ -58,7 +58,7 @@ def fit(
                 f"{name} must be a whole number from {_LEAST_EVENTS:,}, not {size!r}"
             )
 
-    with plain_faults(), ExitStack() as cleanup:
+    with plain_errors(), ExitStack() as cleanup:
         rows, facts = read_events(events, options, guests=True)
         columns = facts["columns"]
         named = options | {role: columns[role] for role in ("user", "item") if role in columns}
@@ -68,12 +68,14 @@ def fit(
         counts = from_arrow(rows.groupBy("item").count().toArrow())
         total = int(counts["count"].sum())
         _report(total, events.count() - total, columns)
-        nobody = replace(_without_users(counts["item"], described), reading=facts)
+        items_only = replace(_without_users(counts["item"], described), reading=facts)
         rated = _without_strays(rows, facts["options"].get("rating_scale"))
-        blocks = blocks_of(rated, total, nobody.items["item"]).persist(StorageLevel.MEMORY_AND_DISK)
+        blocks = blocks_of(rated, total, items_only.items["item"]).persist(
+            StorageLevel.MEMORY_AND_DISK
+        )
         cleanup.callback(blocks.unpersist)
 
-        empty = Graph.of(nobody, bool(repeats))
+        empty = Graph.of(items_only, bool(repeats))
         graph = SpreadGraph.over(
             blocks, sample_events / total * (method == Quad.name), empty, people
         )
@@ -84,7 +86,7 @@ def fit(
         rows.unpersist()
         fitted = FITS[method](graph, checked, shard_events)
 
-    return Model(State.of(fitted, nobody, *sorted_events(nobody)))
+    return Model(State.of(fitted, items_only, *sorted_events(items_only)))
 
 
 def _local(table: Any) -> Any:

@@ -59,13 +59,13 @@ class SpreadGraph(Graph):
 
     @staticmethod
     def over(
-        blocks: RDD[Block], share: float, nobody: Graph, users: pl.DataFrame | None
+        blocks: RDD[Block], share: float, items_only: Graph, users: pl.DataFrame | None
     ) -> "SpreadGraph":
         """With this share of the users as its sample, and their attributes from `users`.
 
-        `nobody` has the items and no users.
+        `items_only` is a graph with no users.
         """
-        size, repeats = nobody.size, nobody.repeats
+        size, repeats = items_only.size, items_only.repeats
 
         def part(block: Block, sampled: bool) -> Block:
             # The low bits, as methods draw samples of their own by the high ones or a mixture.
@@ -79,10 +79,10 @@ class SpreadGraph(Graph):
                         events, Sparse.empty(size, 0), hashes, hashes[:0], repeats, n_guests
                     )
 
-        sample = nobody
+        sample = items_only
         if share:
             events, hashes, n_guests = _joined(fetched(blocks.map(lambda block: part(block, True))))
-            sample = replace(nobody, events=events, user_hashes=hashes, n_guests=n_guests)
+            sample = replace(items_only, events=events, user_hashes=hashes, n_guests=n_guests)
         if users is not None:
             sample = replace(sample, user_attributes=_attributes(sample, users))
         return SpreadGraph(**_parts(sample), others=blocks.mapPartitions(graphs))
@@ -98,7 +98,7 @@ class SpreadGraph(Graph):
         return self._merged(count, operator.add)
 
     def statistics(self) -> EventStatistics:
-        return self._merged(Graph.statistics, _both)
+        return self._merged(Graph.statistics, _combined)
 
     def _merged(self, work: Callable[[Graph], T], merge: Callable[[T, T], T]) -> T:
         def merge_any(one: T | None, other: T | None) -> T | None:
@@ -129,7 +129,7 @@ def _joined(blocks: list[Block]) -> Block:
     )
 
 
-def _both(one: EventStatistics, other: EventStatistics) -> EventStatistics:
+def _combined(one: EventStatistics, other: EventStatistics) -> EventStatistics:
     """The statistics of two sets of users together."""
     scale, excess = one.scale or other.scale, one.excess + other.excess
     if one.scale and other.scale:

@@ -76,7 +76,7 @@ def batches_of(frame: pl.DataFrame, schema: StructType) -> list[Any]:
 
 
 @contextmanager
-def plain_faults() -> Iterator[None]:
+def plain_errors() -> Iterator[None]:
     """Raise the user's errors as on one machine, without the two stack traces around them."""
     try:
         yield
@@ -89,3 +89,6 @@ def plain_faults() -> Iterator[None]:
                 "or point PYSPARK_PYTHON at an environment that has it"
             ) from None
         raise
+
+
+plain_faults = plain_errors
