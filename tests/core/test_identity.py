@@ -149,6 +149,11 @@ def test_forgetting_takes_the_files_spelling_and_says_who_was_found(tmp_path, no
     assert "Forgot 1 user" in notes.text and "no such user: 'nobody'" in notes.text
 
 
+def test_a_table_of_ids_to_forget_is_an_error():
+    with pytest.raises(qw.QuadwalkError, match="as one column"):
+        fitted([BASE, OTHER]).update(forget=table([BASE]))
+
+
 def test_a_misspelt_keyword_is_an_error():
     with pytest.raises(qw.QuadwalkError, match="'forgett'; the nearest is 'forget'"):
         fitted([BASE]).update(forgett=["u"])

@@ -18,7 +18,7 @@ from quadwalk.io.ids import read_id_column
 from quadwalk.io.options import ReadOptions
 from quadwalk.io.reading import read, read_descriptions, read_users
 from quadwalk.io.table import Table, counted
-from quadwalk.model.arguments import few
+from quadwalk.model.arguments import few, is_table
 from quadwalk.model.changes import Changes, refitted, with_first_fingerprint
 from quadwalk.model.reconciling import reconciled
 from quadwalk.model.state import State
@@ -144,6 +144,8 @@ def _removals(
 
 def as_spelt(given: Any, known: pl.Series) -> list[str]:
     """Each id as it is, if it is known, or else as reading a file would clean it: 17,850."""
+    if is_table(given):  # which of its columns is meant is too much to guess for a removal
+        raise QuadwalkError("give the ids to remove as a list or as one column, not as a table")
     ids = pl.Series("id", Vocabulary(known.clear()).normalise(given), pl.String)
     cleaned = ids
     with suppress(QuadwalkError):
