@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from quadwalk.kernels.compiler import kernel
+from quadwalk.kernels.lanes import LANES
 from quadwalk.kernels.product import append_row
 from quadwalk.kernels.selection import FULL_DEPTH, ZERO, Accumulator, accumulate, pop_top_k, select
 from quadwalk.kernels.sparse import Sparse
@@ -17,6 +18,13 @@ class Pool(NamedTuple):
     @staticmethod
     def empty(users: int, positions: int) -> "Pool":
         return Pool(np.zeros((users, positions), np.uint32), np.zeros(users, np.int64))
+
+    @staticmethod
+    def of(items: np.ndarray) -> "Pool":
+        """One user's pool."""
+        pool = Pool.empty(1, len(items) + -len(items) % LANES)
+        pool.items[0, : len(items)], pool.sizes[0] = items, len(items)
+        return pool
 
     @property
     def filled(self) -> np.ndarray:

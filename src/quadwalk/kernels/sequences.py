@@ -48,6 +48,29 @@ def _newest_first(
             steps[position] = step
 
 
+def basket_times(indptr: np.ndarray, baskets: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Each entry's time, or if its basket is not 0, the latest time of that basket in its row."""
+    if not len(baskets):
+        return times
+    out = np.empty(len(times))
+    _basket_times(indptr, baskets, times, np.empty(int(baskets.max()) + 1), out)
+    return out
+
+
+@kernel
+def _basket_times(
+    indptr: np.ndarray, baskets: np.ndarray, times: np.ndarray, latest: np.ndarray, out: np.ndarray
+) -> None:
+    for row in range(len(indptr) - 1):
+        entries = range(indptr[row], indptr[row + 1])
+        for entry in entries:
+            latest[baskets[entry]] = -np.inf
+        for entry in entries:
+            latest[baskets[entry]] = max(latest[baskets[entry]], times[entry])
+        for entry in entries:
+            out[entry] = latest[baskets[entry]] if baskets[entry] else times[entry]
+
+
 def nearby_in_time(
     histories: Sparse, occurrences: Sparse, weights: np.ndarray, scale: np.ndarray, k: int
 ) -> Sparse:

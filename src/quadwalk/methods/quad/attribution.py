@@ -3,7 +3,6 @@
 import numpy as np
 
 from quadwalk.data.interactions import Histories
-from quadwalk.kernels.lanes import LANES
 from quadwalk.kernels.pools import Pool
 from quadwalk.methods.base import Criteria, Parts
 from quadwalk.methods.quad.routes.base import add
@@ -43,8 +42,7 @@ def _scored(scorer: Scorer, query: Query, first: Scored, items: np.ndarray) -> S
     """`items` as one user's pool, each with the score that it has in a list."""
     matches = (items[:, None] == first.pool.items) & first.pool.filled
     pooled, positions = matches.any(axis=1), matches.argmax(axis=1)
-    pool = Pool.empty(1, len(items) + -len(items) % LANES)
-    pool.items[0, : len(items)], pool.sizes[0] = items, len(items)
+    pool = Pool.of(items)
     if pooled.all():
         adjustments = {name: values[:, positions] for name, values in first.adjustments.items()}
         signals, scores = first.signals[:, :, positions], first.scores[:, positions]

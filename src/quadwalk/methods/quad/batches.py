@@ -60,7 +60,10 @@ def make_batches(
         number, truncated = job
         histories = split.before.take(groups[number]).histories(size)
         excluded = pipeline.catalogue.excluded(histories)
-        targets = split.after.take(groups[number]).histories(size).links
+        after = split.after.take(groups[number]).histories(size)
+        targets = after.links
+        if (dislike := pipeline.layout.traits.dislike) is not None:
+            targets = targets.where(~(after.rating <= dislike))
         targets = targets.where(~excluded.contains(targets.rows, targets.indices))
         if truncated:
             histories = _cut_short(histories, pipeline.layout.traits.timed)

@@ -24,7 +24,7 @@ def steps_of(graph: Graph, traits: Traits) -> Sparse:
     """(n_users, n_items): truncated histories, each entry valued by its step."""
 
     def stepped(histories: Histories) -> Sparse:
-        links, _, steps = truncate(histories, traits.timed, traits.dislike)
+        links, _, steps = truncate(histories, traits.timed)
         return links.weighted(steps)
 
     return Sparse.stack(graph.each_block(stepped))

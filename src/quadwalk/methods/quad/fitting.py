@@ -15,7 +15,8 @@ from quadwalk.methods.quad.batches import TrainingBatch, make_batches
 from quadwalk.methods.quad.blend import Blend
 from quadwalk.methods.quad.cleaning import count_events
 from quadwalk.methods.quad.context import FitContext
-from quadwalk.methods.quad.holdout import choose_holdout, folds
+from quadwalk.methods.quad.demand import demand_table
+from quadwalk.methods.quad.holdout import hold_out
 from quadwalk.methods.quad.layout import Layout
 from quadwalk.methods.quad.pipeline import Pipeline
 from quadwalk.methods.quad.routes import ROUTES
@@ -44,8 +45,7 @@ def fit_quad(
 ) -> Fitted:
     if holdout in {"last", "date"} and not traits.timed:
         raise QuadwalkError(f"holdout={holdout} needs times that order the users' events")
-    holdout = choose_holdout(graph, traits) if holdout == "auto" else holdout
-    pending = list(folds(graph, holdout))
+    holdout, pending = hold_out(graph, traits, holdout)
     reuse = bool(pending) and count_events(pending[0].graph) > _SKIP_REBUILD * count_events(graph)
     names: list[str] = []
     training: list[TrainingBatch] = []
@@ -87,8 +87,9 @@ def fit_quad(
         "routes": route_shares(final.signals, blend, validation),
         "hold-out": {"kind": holdout, "weights": "learned" if enough else "fixed", **scores},
     }
+    tables = final.tables | blend.to_tables() | demand_table(graph)
     layout = final.layout.model_copy(update={"signals": final.signals.names})
-    return Fitted(final.tables | blend.to_tables(), facts, layout)
+    return Fitted(tables, facts, layout)
 
 
 def _dense(tables: Tables) -> Tables:

@@ -1,23 +1,29 @@
-"""Holding out part of the events the way the future will come."""
+"""Hiding part of the events the way the future will come."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from quadwalk.data.interactions import Events
 from quadwalk.graph import Graph
-from quadwalk.kernels.sequences import newest_first
-from quadwalk.kernels.sparse import Sparse, gather_rows
-from quadwalk.methods.quad.sampling import hash_fraction, latest_dates
+from quadwalk.kernels.sparse import gather_rows
+from quadwalk.methods.quad.sampling import hash_fraction, known_times, latest_dates
+from quadwalk.methods.quad.splits import at_random, by_date, from_the_end, times_of
 from quadwalk.methods.quad.traits import Traits
 
+# Users to sample, if their histories are of the usual length. More cost time and add little.
 USUAL_USERS, USUAL_LENGTH = 8000, 25
-# Users to learn from, over all splits. What sells changes with the date, so that takes more.
-_ENOUGH = {"random": 7000, "last": 7000, "date": 12_000}
-_MAX_SPLITS = {"random": 6, "last": 3, "date": 5}
-_RANDOM_SHARE, _DATE_SHARE, _MOST_LAST = 0.15, 0.04, 5
-_RETURNING_SHARE = 0.3
+# Examples to aim for, over all splits. What sells changes with the date, so that takes more.
+_EXAMPLES = {"random": 7000, "last": 7000, "date": 12_000}
+_MAX_SPLITS = {"random": 6, "last": 3, "date": 5}  # more leave less to build the routes on
+_DATE_SHARE = 0.04  # of the events in each split by date
+_MIN_DATE_EXAMPLES = 1500  # fewer are topped up with users' last baskets
+_SAME_VISIT = 1e-3  # of the data's span: events closer than this belong to one visit
+_IN_VISIT = 0.2, 0.7  # shares of histories that end within a visit, over which `last` takes over
+_RETURNING = 0.2, 0.4  # shares of users active after the date, over which dates take over
+# Simulated new items: their largest share, and the share of events on real ones that suffices.
 _MAX_SIMULATED, _ENOUGH_NEW = 0.1, 0.005
 _NARROW_CATEGORY = 100  # members; a wider one says too little to lift an item into a list
 
@@ -27,103 +33,194 @@ class Split(NamedTuple):
 
     before: Events
     after: Events
-    fractions: np.ndarray  # a number in [0, 1) for each of the users
+    fractions: np.ndarray  # (n_users,): hash fractions, by which batches are formed
 
 
 class Fold(NamedTuple):
-    graph: Graph  # what is left to build routes on: nothing that any cut has to foresee
+    graph: Graph  # what is left to build routes on: nothing that any split has to foresee
     splits: list[Split]
 
 
-def choose_holdout(graph: Graph, traits: Traits) -> str:
-    """By date if the latest events speak for the users at large, else each user's last ones."""
-    if not traits.timed:
-        return "random"
+class _Sample(NamedTuple):
+    users: np.ndarray
+    events: Events
+    positions: np.ndarray  # (n_events,): where the events are in the graph's
+    fractions: np.ndarray
+
+    def split(self, before: np.ndarray, after: np.ndarray) -> Split:
+        return Split(self.events.where(before), self.events.where(after), self.fractions)
+
+    def splits_in_time(self, numbers: np.ndarray, count: int) -> list[Split]:
+        return [self.split(numbers > number, numbers == number) for number in range(count)]
+
+
+class Holdout(NamedTuple):
+    kind: str  # "random", "last", "date" or "date and last"
+    folds: list[Fold]  # one, or for random splits of small data several
+
+
+def hold_out(graph: Graph, traits: Traits, kind: str) -> Holdout:
+    if _baskets_are_histories(graph):
+        graph = graph.changed(_without_baskets)
+    if kind == "random" or not traits.timed:
+        kind, folds = "random", list(_random_folds(graph, traits))
+    else:
+        kind, folds = _in_time(graph, kind)
+    known = ~_simulated_new_items(graph, kind)
+    if not known.all():
+        folds = [_without_items(fold, known) for fold in folds]
+    return Holdout(kind, [fold for fold in folds if len(fold.graph.events.item)])
+
+
+def _baskets_are_histories(graph: Graph) -> bool:
+    """Whether no user has two baskets, as where sessions stand in for users."""
     events = graph.events
-    (date,) = latest_dates(events.time, [_DATE_SHARE])
+    if not len(events.basket) or not len(events.time):
+        return False
     starts = events.indptr[:-1][np.diff(events.indptr) > 0]
-    first, last = (pick.reduceat(events.time, starts) for pick in (np.minimum, np.maximum))
-    return "date" if np.mean((first < date) & (last >= date)) >= _RETURNING_SHARE else "last"
+    low, high = (pick.reduceat(events.basket, starts) for pick in (np.minimum, np.maximum))
+    return bool((low == high).all())
 
 
-def folds(graph: Graph, holdout: str) -> Iterator[Fold]:
-    """One round on large data; on small data several, each holding out other events."""
-    events, lengths = graph.events, np.diff(graph.events.indptr)
-    eligible = lengths > 1
+def _without_baskets(graph: Graph) -> Graph:
+    return replace(graph, events=graph.events._replace(basket=graph.events.basket[:0]))
+
+
+def _sample(graph: Graph, eligible: np.ndarray, wanted: float) -> _Sample:
+    share = wanted / max(int(eligible.sum()), 1)
+    users = np.flatnonzero(eligible & (hash_fraction(graph.user_hashes) < share))
+    positions = gather_rows(graph.events.indptr, users)[1]
+    fractions = hash_fraction(~graph.user_hashes[users])
+    return _Sample(users, graph.events.take(users), positions, fractions)
+
+
+def _need(graph: Graph, eligible: np.ndarray, least: float) -> float:
+    """How many times the usual users to sample: a short history has little to hide."""
+    lengths = np.diff(graph.events.indptr)[eligible]
+    return float(np.clip(USUAL_LENGTH / np.median(lengths), least, 3))
+
+
+def _count(kind: str, users: int, need: float) -> int:
+    return int(np.clip(round(_EXAMPLES[kind] * min(need, 1) / max(users, 1)), 1, _MAX_SPLITS[kind]))
+
+
+def _random_folds(graph: Graph, traits: Traits) -> Iterator[Fold]:
+    eligible = np.diff(graph.events.indptr) > 1
+    eligible[graph.n_users :] = False
     if not eligible.any():
         return
-    # A short history has little to hold out, so it takes more of them to learn as much. A long one
-    # gives more only at random: the other splits take just its end.
-    need = np.clip(
-        USUAL_LENGTH / np.median(lengths[eligible]), 0.5 if holdout == "random" else 1, 3
-    )
+    need = _need(graph, eligible, 0.5)  # only at random does a long history give more
+    sample = _sample(graph, eligible, USUAL_USERS * need)
+    hashes = graph.user_hashes[sample.users], graph.item_hashes
+    numbers = at_random(sample.events, *hashes, traits.baskets, graph.repeats)
+    kept = np.ones(len(graph.events.item), np.bool_)
+    for number in range(_count("random", len(sample.users), need)):
+        kept[sample.positions] = known = numbers != number
+        yield Fold(graph.where(kept), [sample.split(known, ~known)])
+
+
+def _in_time(graph: Graph, kind: str) -> tuple[str, list[Fold]]:
+    """One fold: what came after some dates, and the last baskets of users who stopped before.
+
+    Only dates show the blend what sells now. Last baskets show it how a visit goes on, and
+    supply examples where few users return. `auto` moves between the two by degrees.
+    """
+    first, last = _first_and_last(graph)
+    eligible = first < last
+    if not eligible.any():
+        return "last", []
+    need = _need(graph, eligible, 1)
     wanted = USUAL_USERS * need
-    users = np.flatnonzero(eligible & (hash_fraction(graph.user_hashes) < wanted / eligible.sum()))
-    sample, places = events.take(users), gather_rows(events.indptr, users)[1]
-    fractions, known = (
-        hash_fraction(~graph.user_hashes[users]),
-        ~_simulated_new_items(graph, holdout),
+    within_visit = _within_visit(graph, _sample(graph, eligible, wanted).events)
+    shares = {"last": 1, "date": 0, "auto": _last_share(graph, first, last, within_visit)}
+    last_share = shares[kind]
+
+    splits, stopped, left = [], eligible, graph
+    count = round(_count("date", min(int(eligible.sum()), int(wanted)), need) * (1 - last_share))
+    if count:
+        ends = [_DATE_SHARE * (number + 1) for number in range(count)]
+        dates = sorted(set(latest_dates(graph.events.time, ends)), reverse=True)
+        stopped = eligible & (last < dates[-1])
+        sample = _sample(graph, eligible & ~stopped, wanted * (1 - last_share))
+        splits = sample.splits_in_time(by_date(sample.events, dates), len(dates))
+    examples = sum(map(_examples, splits))
+    lacking = _MIN_DATE_EXAMPLES - examples if kind == "auto" else 0
+    kinds = ["date"] * (examples > 0)
+
+    sample = _sample(graph, stopped, max(wanted * last_share, lacking))
+    if len(sample.users):
+        enough = max(last_share, lacking / _EXAMPLES["last"])
+        number = _count("last", len(sample.users), need * enough)
+        numbers = _last_numbers(graph, sample, within_visit)
+        kept = np.ones(len(graph.events.item), np.bool_)
+        kept[sample.positions] = numbers >= number
+        splits, left = splits + sample.splits_in_time(numbers, number), graph.where(kept)
+        kinds.append("last")
+    if count:
+        left = left.changed(lambda part: part.where(times_of(part.events) < dates[-1]))
+    return " and ".join(kinds) or kind, [Fold(left, splits)]
+
+
+def _first_and_last(graph: Graph) -> tuple[np.ndarray, np.ndarray]:
+    """(n_rows,): the times of each named user's first event and last; NaN for the others."""
+    events = graph.events
+    active = np.flatnonzero(np.diff(events.indptr))
+    ends = np.full((2, events.height), np.nan)
+    for row, pick in zip(ends, (np.minimum, np.maximum), strict=True):
+        row[active] = pick.reduceat(events.time, events.indptr[active])
+    ends[:, graph.n_users :] = np.nan
+    return ends[0], ends[1]
+
+
+def _within_visit(graph: Graph, events: Events) -> float:
+    """The share of these users whose last two times, or baskets, belong to one visit."""
+    times = times_of(events)
+    latest = np.maximum.reduceat(times, events.indptr[:-1])
+    earlier = np.where(times < latest[events.user], times, -np.inf)
+    gaps = latest - np.maximum.reduceat(earlier, events.indptr[:-1])
+    low, high = np.quantile(known_times(graph.events.time), [0.02, 0.98])
+    return float(np.mean(gaps < _SAME_VISIT * (high - low)))
+
+
+def _last_share(graph: Graph, first: np.ndarray, last: np.ndarray, within_visit: float) -> float:
+    """Near 1 where histories end within a visit and few users are still active, else near 0."""
+    (date,) = latest_dates(graph.events.time, [_DATE_SHARE])
+    returning = np.mean(((first < date) & (last >= date))[first < last])
+    return float(
+        np.interp(within_visit, _IN_VISIT, [0, 1]) * np.interp(returning, _RETURNING, [1, 0])
     )
-    enough, most = _ENOUGH[holdout] * min(need, 1), _MAX_SPLITS[holdout]
-    count = int(np.clip(round(enough / len(users)), 1, most))
-
-    def fold_of(left: Graph, splits: list[tuple[np.ndarray, np.ndarray]]) -> Iterator[Fold]:
-        if not known.all():
-            left = left.changed(lambda part: part.where(known[part.events.item]))
-        if len(left.events.item):
-            yield Fold(
-                left,
-                [
-                    Split(sample.where(before & known[sample.item]), sample.where(after), fractions)
-                    for before, after in splits
-                ],
-            )
-
-    kept = np.ones(len(events.item), np.bool_)
-    if holdout == "random":
-        numbers = _splits_at_random(graph, users, sample)
-        for number in range(count):
-            kept[places] = numbers != number
-            yield from fold_of(graph.where(kept), [(numbers != number, numbers == number)])
-        return
-    if holdout == "date":
-        dates = latest_dates(events.time, [_DATE_SHARE * (number + 1) for number in range(count)])
-        numbers = np.sum([sample.time < date for date in dates], axis=0)
-        left = graph.changed(lambda part: part.where(part.events.time < dates[-1]))
-    else:
-        numbers = _splits_from_the_end(sample)
-        kept[places] = numbers >= count
-        left = graph.where(kept)
-    # Cuts in time share one build of the routes, on what came before them all.
-    yield from fold_of(left, [(numbers > number, numbers == number) for number in range(count)])
 
 
-def _simulated_new_items(graph: Graph, holdout: str) -> np.ndarray:
-    """Items that play untouched ones, so that the blend learns what categories alone are worth."""
+def _last_numbers(graph: Graph, sample: _Sample, within_visit: float) -> np.ndarray:
+    """In a stream of clicks or ratings, equal times are a coarse clock and no basket."""
+    events = sample.events
+    if len(events.basket) or within_visit < _IN_VISIT[1]:
+        return from_the_end(events)
+    pairs = graph.user_hashes[sample.users][events.user] ^ graph.item_hashes[events.item]
+    return from_the_end(events, hash_fraction(pairs))
+
+
+def _examples(split: Split) -> int:
+    return int(np.sum((np.diff(split.before.indptr) > 0) & (np.diff(split.after.indptr) > 0)))
+
+
+def _without_items(fold: Fold, known: np.ndarray) -> Fold:
+    """The other items can still come true, but are in no history and no route's table."""
+    splits = [
+        each._replace(before=each.before.where(known[each.before.item])) for each in fold.splits
+    ]
+    return Fold(fold.graph.changed(lambda part: part.where(known[part.events.item])), splits)
+
+
+def _simulated_new_items(graph: Graph, kind: str) -> np.ndarray:
+    """(n_items,) bool: items to treat as untouched, so the blend learns what categories say."""
     categories, events = graph.categories, graph.events
     narrow = categories.column_counts()[categories.indices] <= _NARROW_CATEGORY
-    telling = categories.weighted(narrow).row_sums() > 0
-    share = np.sum(telling & (graph.catalogue.degree == 0)) / max(telling.sum(), 1)
-    if holdout == "date" and share:
+    described = categories.weighted(narrow).row_sums() > 0
+    share = np.sum(described & (graph.catalogue.degree == 0)) / max(described.sum(), 1)
+    if "date" in kind and share:
         (date,) = latest_dates(events.time, [_DATE_SHARE])
         before = np.bincount(events.item[events.time < date], minlength=graph.size)
         if np.mean(before[events.item[events.time >= date]] == 0) >= _ENOUGH_NEW:
-            share = 0  # real newcomers teach it better
-    return telling & (hash_fraction(graph.item_hashes) < min(share, _MAX_SIMULATED))
-
-
-def _splits_at_random(graph: Graph, users: np.ndarray, sample: Events) -> np.ndarray:
-    """A number for each event; without repeats, the same for all of a user's events on an item."""
-    pairs = graph.user_hashes[users][sample.user] ^ graph.item_hashes[sample.item]
-    if graph.repeats:
-        pairs += (np.arange(len(pairs)) - sample.indptr[sample.user]).astype(np.uint64)
-    return (hash_fraction(pairs) / _RANDOM_SHARE).astype(np.int64)
-
-
-def _splits_from_the_end(events: Events) -> np.ndarray:
-    """0 for each user's last few events, 1 for the few before them, and so on."""
-    rows = Sparse.ones(events.indptr, events.item, 0)
-    few = np.clip(rows.lengths // 8, 1, _MOST_LAST).repeat(rows.lengths)
-    numbers = np.empty(len(events.item), np.int64)
-    numbers[newest_first(events.indptr, events.time)[0]] = rows.places // few
-    return numbers
+            share = 0  # real new items teach it better
+    return described & (hash_fraction(graph.item_hashes) < min(share, _MAX_SIMULATED))

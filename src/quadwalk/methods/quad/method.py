@@ -18,6 +18,7 @@ from quadwalk.methods.quad.attribution import attribute
 from quadwalk.methods.quad.blend import BLEND_SHAPES, Blend
 from quadwalk.methods.quad.cleaning import cleaned
 from quadwalk.methods.quad.context import FitContext
+from quadwalk.methods.quad.demand import DEMAND_SHAPES
 from quadwalk.methods.quad.fallback import fallback_top_k
 from quadwalk.methods.quad.layout import Layout
 from quadwalk.methods.quad.odd_times import OddTimes
@@ -52,7 +53,7 @@ class Quad(Recommender[QuadSettings]):
 
     @classmethod
     def shapes_for(cls, layout: Mapping[str, Any]) -> dict[str, Shape]:
-        return Layout.from_json(layout).shapes | BLEND_SHAPES | RATING_SHAPES
+        return Layout.from_json(layout).shapes | BLEND_SHAPES | DEMAND_SHAPES | RATING_SHAPES
 
     @classmethod
     def fit(
@@ -84,7 +85,7 @@ class Quad(Recommender[QuadSettings]):
 
     @property
     def popularity(self) -> np.ndarray:
-        return self.tables.get("popularity/demand", self.catalogue.popularity)
+        return self.tables.get("demand", self.catalogue.popularity)
 
     def rank(self, histories: Histories, k: int, criteria: Criteria) -> Sparse:
         if not self.pipeline.layout.personal:

@@ -22,6 +22,7 @@ class Traits(NamedTuple):
     baskets: bool  # many items come at one time
     dislike: float | None = None  # ratings up to this lead nowhere; None if any rating is the aim
     odd_times: OddTimes = OddTimes()
+    rated: float = 0  # the share of edges that have a rating
 
     @property
     def sequential(self) -> bool:
@@ -45,5 +46,6 @@ class Traits(NamedTuple):
             graded=graded or bool((links.values != 1).any()),
             baskets=bool(timed and len(dated.values) > _BASKET_SIZE * distinct_times.sum()),
             dislike=scale.dislike if scale and graded and aim == "liked" else None,
+            rated=round(float(np.isfinite(histories.rating).mean()), 2),
             odd_times=odd_times or OddTimes(),
         )

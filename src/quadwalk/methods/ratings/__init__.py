@@ -62,14 +62,29 @@ def predict_ratings(
     scale = catalogue.scale
     assert scale is not None
     centre, unit, _ = tables["ratings/scale"]
-    rated = histories.rated
-    ratings = rated.weighted((rated.values.clip(scale.low, scale.high) - centre) / unit)
-    users = _infer_users(tables, histories.links, ratings)
+    users = _users_of(tables, catalogue, histories)
     rows, scores = asked.rows, np.empty(len(asked.indices), np.float32)
     for start, stop in spans(len(scores), 8192):
         items = _item_factors(tables, asked.indices[start:stop])
         scores[start:stop] = (users[rows[start:stop]] * items).sum(axis=1)
     return np.clip(centre + unit * scores, scale.low, scale.high)
+
+
+def predict_pools(
+    tables: Tables, catalogue: Catalogue, histories: Histories, items: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Expected ratings of `items` (n_users, n_candidates), and the deviation of real ones."""
+    centre, unit, noise = tables["ratings/scale"]
+    users = _users_of(tables, catalogue, histories)
+    scores = (_item_factors(tables, items) * users[:, None]).sum(axis=2)
+    return centre + unit * scores, float(unit * noise**0.5)
+
+
+def _users_of(tables: Tables, catalogue: Catalogue, histories: Histories) -> np.ndarray:
+    scale, (centre, unit, _), rated = catalogue.scale, tables["ratings/scale"], histories.rated
+    assert scale is not None
+    ratings = rated.weighted((rated.values.clip(scale.low, scale.high) - centre) / unit)
+    return _infer_users(tables, histories.links, ratings)
 
 
 def _infer_users(tables: Tables, links: Sparse, ratings: Sparse) -> np.ndarray:

@@ -4,6 +4,7 @@ from quadwalk.methods.quad.routes.base import Route
 from quadwalk.methods.quad.routes.categories import ThroughCategories
 from quadwalk.methods.quad.routes.ease import Ease
 from quadwalk.methods.quad.routes.habits import Habits
+from quadwalk.methods.quad.routes.liking import Liking
 from quadwalk.methods.quad.routes.popularity import Popularity
 from quadwalk.methods.quad.routes.pure_svd import PureSvd
 from quadwalk.methods.quad.routes.session_knn import SessionKnn
@@ -21,5 +22,6 @@ _ALL: list[type[Route]] = [
     PureSvd,
     Ease,
     Popularity,
+    Liking,
 ]
 ROUTES = {route.name: route for route in _ALL}
