@@ -8,6 +8,7 @@ from quadwalk.methods.quad.routes.liking import Liking
 from quadwalk.methods.quad.routes.popularity import Popularity
 from quadwalk.methods.quad.routes.pure_svd import PureSvd
 from quadwalk.methods.quad.routes.session_knn import SessionKnn
+from quadwalk.methods.quad.routes.text import ThroughText
 from quadwalk.methods.quad.routes.time import ThroughTime
 from quadwalk.methods.quad.routes.user_knn import UserKnn
 from quadwalk.methods.quad.routes.users import ThroughUsers
@@ -19,6 +20,7 @@ _ALL: list[type[Route]] = [
     ThroughUsers,
     UserKnn,
     ThroughCategories,
+    ThroughText,
     PureSvd,
     Ease,
     Popularity,
