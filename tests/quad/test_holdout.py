@@ -39,7 +39,7 @@ def test_the_holdout_follows_the_times(tables, time, expected):
 
 
 def test_last_orders_top_up_the_dates_where_few_customers_return(shop):
-    assert held_out(shop(returning=0.05)[0], "auto").kind == "date and last"
+    assert held_out(shop(returning=0.05, customers=3000)[0], "auto").kind == "date and last"
     assert held_out(shop(returning=0.8)[0], "auto").kind == "date"
 
 

@@ -11,7 +11,7 @@ from quadwalk.kernels.signals import in_rows
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import in_parallel
 from quadwalk.methods.quad.blend import Blend
-from quadwalk.methods.quad.holdout import Split
+from quadwalk.methods.quad.holdout import HoldoutSplit
 from quadwalk.methods.quad.pipeline import Pipeline
 from quadwalk.methods.quad.sampling import hash_fraction
 from quadwalk.methods.quad.validation import ValidationBatch, popular_ndcg
@@ -35,7 +35,7 @@ class TrainingBatch(NamedTuple):
 
 
 def make_batches(
-    pipeline: Pipeline, blend: Blend, split: Split
+    pipeline: Pipeline, blend: Blend, split: HoldoutSplit
 ) -> tuple[list[TrainingBatch], list[ValidationBatch]]:
     """`blend` only squashes the signals."""
     size, lengths = pipeline.catalogue.size, np.diff(split.before.indptr)

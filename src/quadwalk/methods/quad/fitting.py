@@ -17,7 +17,7 @@ from quadwalk.methods.quad.cleaning import count_events
 from quadwalk.methods.quad.context import FitContext
 from quadwalk.methods.quad.demand import demand_table
 from quadwalk.methods.quad.holdout import hold_out
-from quadwalk.methods.quad.layout import Layout
+from quadwalk.methods.quad.layout import QuadLayout
 from quadwalk.methods.quad.pipeline import Pipeline
 from quadwalk.methods.quad.routes import ROUTES
 from quadwalk.methods.quad.training import train
@@ -25,7 +25,7 @@ from quadwalk.methods.quad.traits import Traits
 from quadwalk.methods.quad.validation import ValidationBatch, route_shares, validation_scores
 from quadwalk.progress import log
 
-_MIN_TRAINING_USERS = 300  # with fewer, fixed weights beat learned ones
+_MIN_TRAINING_USERS = 200  # with fewer, fixed weights beat learned ones
 _SKIP_REBUILD = 0.997  # skip the final build when this share of events was not held out
 _SCALE_USERS = 256  # whose signals set the blend's scales
 
@@ -33,7 +33,7 @@ _SCALE_USERS = 256  # whose signals set the blend's scales
 class Fitted(NamedTuple):
     tables: Tables
     facts: dict[str, Any]
-    layout: Layout
+    layout: QuadLayout
 
 
 def fit_quad(

@@ -19,7 +19,9 @@ USUAL_USERS, USUAL_LENGTH = 8000, 25
 _EXAMPLES = {"random": 7000, "last": 7000, "date": 12_000}
 _MAX_SPLITS = {"random": 6, "last": 3, "date": 5}  # more leave less to build the routes on
 _DATE_SHARE = 0.04  # of the events in each split by date
-_MIN_DATE_EXAMPLES = 1500  # fewer are topped up with users' last baskets
+# With fewer examples than the first, splits by date widen, up to a share; with fewer than the
+# second even so, users' last baskets top them up. Those teach less, as they span all seasons.
+_WIDEN_BELOW, _MIN_DATE_EXAMPLES, _MAX_DATE_SHARE = 1000, 400, 0.1
 _SAME_VISIT = 1e-3  # of the data's span: events closer than this belong to one visit
 _IN_VISIT = 0.2, 0.7  # shares of histories that end within a visit, over which `last` takes over
 _RETURNING = 0.2, 0.4  # shares of users active after the date, over which dates take over
@@ -28,7 +30,7 @@ _MAX_SIMULATED, _ENOUGH_NEW = 0.1, 0.005
 _NARROW_CATEGORY = 100  # members; a wider one says too little to lift an item into a list
 
 
-class Split(NamedTuple):
+class HoldoutSplit(NamedTuple):
     """Some users' events up to a point, and those that came true after it."""
 
     before: Events
@@ -38,7 +40,7 @@ class Split(NamedTuple):
 
 class Fold(NamedTuple):
     graph: Graph  # what is left to build routes on: nothing that any split has to foresee
-    splits: list[Split]
+    splits: list[HoldoutSplit]
 
 
 class _Sample(NamedTuple):
@@ -47,10 +49,10 @@ class _Sample(NamedTuple):
     positions: np.ndarray  # (n_events,): where the events are in the graph's
     fractions: np.ndarray
 
-    def split(self, before: np.ndarray, after: np.ndarray) -> Split:
-        return Split(self.events.where(before), self.events.where(after), self.fractions)
+    def split(self, before: np.ndarray, after: np.ndarray) -> HoldoutSplit:
+        return HoldoutSplit(self.events.where(before), self.events.where(after), self.fractions)
 
-    def splits_in_time(self, numbers: np.ndarray, count: int) -> list[Split]:
+    def splits_in_time(self, numbers: np.ndarray, count: int) -> list[HoldoutSplit]:
         return [self.split(numbers > number, numbers == number) for number in range(count)]
 
 
@@ -100,7 +102,7 @@ def _need(graph: Graph, eligible: np.ndarray, least: float) -> float:
     return float(np.clip(USUAL_LENGTH / np.median(lengths), least, 3))
 
 
-def _count(kind: str, users: int, need: float) -> int:
+def _count(kind: str, users: float, need: float) -> int:
     return int(np.clip(round(_EXAMPLES[kind] * min(need, 1) / max(users, 1)), 1, _MAX_SPLITS[kind]))
 
 
@@ -132,14 +134,15 @@ def _in_time(graph: Graph, kind: str) -> tuple[str, list[Fold]]:
     need = _need(graph, eligible, 1)
     wanted = USUAL_USERS * need
     within_visit = _within_visit(graph, _sample(graph, eligible, wanted).events)
-    shares = {"last": 1, "date": 0, "auto": _last_share(graph, first, last, within_visit)}
-    last_share = shares[kind]
+    (date,) = latest_dates(graph.events.time, [_DATE_SHARE])
+    returning = int(np.sum((first < date) & (last >= date)))
+    # Near 1 where histories end within a visit and few users are still active, else near 0.
+    auto = np.interp(within_visit, _IN_VISIT, [0, 1])
+    auto *= np.interp(returning / eligible.sum(), _RETURNING, [1, 0])
+    last_share = {"last": 1, "date": 0, "auto": float(auto)}[kind]
 
     splits, stopped, left = [], eligible, graph
-    count = round(_count("date", min(int(eligible.sum()), int(wanted)), need) * (1 - last_share))
-    if count:
-        ends = [_DATE_SHARE * (number + 1) for number in range(count)]
-        dates = sorted(set(latest_dates(graph.events.time, ends)), reverse=True)
+    if dates := _dates(graph, min(returning, wanted), need, 1 - last_share):
         stopped = eligible & (last < dates[-1])
         sample = _sample(graph, eligible & ~stopped, wanted * (1 - last_share))
         splits = sample.splits_in_time(by_date(sample.events, dates), len(dates))
@@ -156,7 +159,7 @@ def _in_time(graph: Graph, kind: str) -> tuple[str, list[Fold]]:
         kept[sample.positions] = numbers >= number
         splits, left = splits + sample.splits_in_time(numbers, number), graph.where(kept)
         kinds.append("last")
-    if count:
+    if dates:
         left = left.changed(lambda part: part.where(times_of(part.events) < dates[-1]))
     return " and ".join(kinds) or kind, [Fold(left, splits)]
 
@@ -182,13 +185,14 @@ def _within_visit(graph: Graph, events: Events) -> float:
     return float(np.mean(gaps < _SAME_VISIT * (high - low)))
 
 
-def _last_share(graph: Graph, first: np.ndarray, last: np.ndarray, within_visit: float) -> float:
-    """Near 1 where histories end within a visit and few users are still active, else near 0."""
-    (date,) = latest_dates(graph.events.time, [_DATE_SHARE])
-    returning = np.mean(((first < date) & (last >= date))[first < last])
-    return float(
-        np.interp(within_visit, _IN_VISIT, [0, 1]) * np.interp(returning, _RETURNING, [1, 0])
+def _dates(graph: Graph, returning: float, need: float, weight: float) -> list[float]:
+    """Where each split by date starts, latest first, if the first would have `returning` users."""
+    count = _count("date", returning, need)
+    share = np.clip(
+        _DATE_SHARE * _WIDEN_BELOW / max(count * returning, 1), _DATE_SHARE, _MAX_DATE_SHARE
     )
+    shares = [share * (number + 1) for number in range(round(count * weight))]
+    return sorted(set(latest_dates(graph.events.time, shares)), reverse=True)
 
 
 def _last_numbers(graph: Graph, sample: _Sample, within_visit: float) -> np.ndarray:
@@ -200,7 +204,7 @@ def _last_numbers(graph: Graph, sample: _Sample, within_visit: float) -> np.ndar
     return from_the_end(events, hash_fraction(pairs))
 
 
-def _examples(split: Split) -> int:
+def _examples(split: HoldoutSplit) -> int:
     return int(np.sum((np.diff(split.before.indptr) > 0) & (np.diff(split.after.indptr) > 0)))
 
 

@@ -13,7 +13,7 @@ from quadwalk.methods.quad.starts import StartConstants
 from quadwalk.methods.quad.traits import Traits
 
 
-class Layout(BaseModel):
+class QuadLayout(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     traits: Traits

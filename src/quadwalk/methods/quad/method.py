@@ -20,7 +20,7 @@ from quadwalk.methods.quad.cleaning import cleaned
 from quadwalk.methods.quad.context import FitContext
 from quadwalk.methods.quad.demand import DEMAND_SHAPES
 from quadwalk.methods.quad.fallback import fallback_top_k
-from quadwalk.methods.quad.layout import Layout
+from quadwalk.methods.quad.layout import QuadLayout
 from quadwalk.methods.quad.odd_times import OddTimes
 from quadwalk.methods.quad.pipeline import Pipeline
 from quadwalk.methods.quad.routes import ROUTES, Popularity, ThroughUsers
@@ -53,7 +53,7 @@ class Quad(Recommender[QuadSettings]):
 
     @classmethod
     def shapes_for(cls, layout: Mapping[str, Any]) -> dict[str, Shape]:
-        return Layout.from_json(layout).shapes | BLEND_SHAPES | DEMAND_SHAPES | RATING_SHAPES
+        return QuadLayout.from_json(layout).shapes | BLEND_SHAPES | DEMAND_SHAPES | RATING_SHAPES
 
     @classmethod
     def fit(
@@ -75,7 +75,7 @@ class Quad(Recommender[QuadSettings]):
 
     @cached_property
     def pipeline(self) -> Pipeline:
-        return Pipeline(self.catalogue, Layout.from_json(self.layout), self.tables)
+        return Pipeline(self.catalogue, QuadLayout.from_json(self.layout), self.tables)
 
     @cached_property
     def scorer(self) -> Scorer:

@@ -10,7 +10,7 @@ from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Tables
 from quadwalk.methods.quad.candidates import generate_candidates
 from quadwalk.methods.quad.context import FitContext
-from quadwalk.methods.quad.layout import Layout
+from quadwalk.methods.quad.layout import QuadLayout
 from quadwalk.methods.quad.routes import ROUTES, Route
 from quadwalk.methods.quad.signals import SignalExtractor
 from quadwalk.methods.quad.starts import Query, prepare
@@ -20,7 +20,7 @@ from quadwalk.progress import track
 @dataclass(frozen=True)
 class Pipeline:
     catalogue: Catalogue
-    layout: Layout
+    layout: QuadLayout
     tables: Tables  # each as "route/table"
 
     @staticmethod
@@ -34,7 +34,7 @@ class Pipeline:
             build = partial(route.build, needed=_needed_by(name, tables))
             built = context.by_item(build) if route.by_item else build(context)
             tables |= {f"{name}/{key}": table for key, table in built.items()}
-        return Pipeline(context.catalogue, Layout.of(context.traits, names), tables)
+        return Pipeline(context.catalogue, QuadLayout.of(context.traits, names), tables)
 
     @cached_property
     def routes(self) -> dict[str, Route]:

@@ -23,8 +23,9 @@ _LOGISTIC_SLOPE = 1.7  # at which the logistic curve is closest to the normal on
 class LikingConstants(Settings):
     power: float = Field(default=0.7, ge=0)  # of the chance of a like: liking against choosing
     # How hard dislikes push their neighbours away. More is plainer to see, and costs accuracy.
-    push: float = Field(default=12, ge=0)
+    push: float = Field(default=20, ge=0)
     prior: float = Field(default=1, gt=0)  # similarity that a dislike must outweigh to matter
+    short: float = Field(default=8, gt=0)  # items; a history of many more feels less of a push
 
 
 class Liking(Route):
@@ -56,7 +57,7 @@ class Liking(Route):
             return None
         first = np.minimum(table.indptr[links.indices], len(table.values) - 1)
         weights = 1 / table.values[first]  # so that each item's nearest neighbour counts as 1
-        return links, np.column_stack([weights * disliked, weights * ~disliked])
+        return links, np.column_stack([weights**2 * disliked, weights * ~disliked])
 
     def _push(self, query: Query, pool: Pool) -> np.ndarray:
         """By the dislikes' share of a candidate's similarity to the history.
@@ -67,17 +68,21 @@ class Liking(Route):
             return np.zeros(pool.items.shape, np.float32)
         sums = np.zeros((len(pool.sizes), 4, pool.items.shape[1]), np.float32)
         along_table(*weights, self.needed["users/neighbours"], pool, sums, 0)
-        shares = sums[:, 0] / (sums[:, 0] + sums[:, 1] + np.float32(self.constants.prior))
-        strengths = self.constants.push / np.sqrt(query.links.lengths + 1)
+        # Squares, as best sellers are a little similar to everything.
+        shares = sums[:, 3] / (sums[:, 3] + sums[:, 1] + np.float32(self.constants.prior))
+        strengths = self.constants.push / np.sqrt(query.links.lengths + self.constants.short)
         return -strengths.astype(np.float32)[:, None] * shares
 
     def explain(self, query: Query, items: np.ndarray, credit: np.ndarray, parts: Parts) -> None:
         (rest,), pool = credit, Pool.of(items)
         if (weights := self._weights(query)) is not None:
-            links, table = weights[0].weighted(weights[1][:, 0]), self.needed["users/neighbours"]
+            links, table = (
+                weights[0].weighted(weights[1][:, 0] ** 0.5),
+                self.needed["users/neighbours"],
+            )
             whole = self.adjust(query, pool)[0, : len(items)]
             pushed = rest * self._push(query, pool)[0, : len(items)] / np.minimum(whole, -1e-30)
-            by_dislike = contributions(links, table, items)
+            by_dislike = contributions(links, table, items) ** 2
             parts.by_item[:] += by_dislike * (pushed / (by_dislike.sum(axis=1) + 1e-30))[:, None]
             rest = rest - pushed
         add(parts.other, "predicted rating", rest)
