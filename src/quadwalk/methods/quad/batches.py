@@ -21,6 +21,7 @@ _BATCH_USERS = 48  # fewer give more steps of training, and noisier ones
 _VALIDATION_EVERY = 10  # one batch in so many scores the blend instead of training it
 # One batch in so many is repeated with histories this short, at a small cost to long ones.
 _SHORT_EVERY, _SHORT_LENGTH = 8, 3
+_COMPARED = 20  # batches of a split on which the fixed blend is scored too
 _ENOUGH_SHORT = 0.05  # the share of short histories at which none need be made
 
 
@@ -34,10 +35,14 @@ class TrainingBatch(NamedTuple):
     truncated: bool  # whether the histories were cut short
 
 
-def make_batches(
-    pipeline: Pipeline, blend: Blend, split: HoldoutSplit
-) -> tuple[list[TrainingBatch], list[ValidationBatch]]:
-    """`blend` only squashes the signals."""
+class Batches(NamedTuple):
+    training: list[TrainingBatch]
+    validation: list[ValidationBatch]
+    fixed_gains: list[np.ndarray]  # users' NDCG under the fixed blend, less that of popular items
+
+
+def make_batches(pipeline: Pipeline, blend: Blend, split: HoldoutSplit) -> Batches:
+    """`blend` is the fixed one, which also squashes the signals."""
     size, lengths = pipeline.catalogue.size, np.diff(split.before.indptr)
     usable = np.flatnonzero((np.diff(split.after.indptr) > 0) & (lengths > 0))
     fractions = split.fractions[usable]
@@ -56,7 +61,7 @@ def make_batches(
         if lacks_short and number % _VALIDATION_EVERY
     ]
 
-    def batch(job: tuple[int, bool]) -> TrainingBatch | ValidationBatch:
+    def batch(job: tuple[int, bool]) -> tuple[TrainingBatch | None, ValidationBatch | None]:
         number, truncated = job
         histories = split.before.take(groups[number]).histories(size)
         excluded = pipeline.catalogue.excluded(histories)
@@ -73,15 +78,22 @@ def make_batches(
         kept = np.flatnonzero(hits.any(axis=1))
         pool.sizes[~hits.any(axis=1)] = 0  # spares measuring them
         signals = blend.squash(pipeline.signals.measure(query, pool))
-        labels = pool.sizes[kept], hits[kept], targets.lengths[kept]
+        held, training = targets.lengths > 0, None
         if number % _VALIDATION_EVERY:
-            return TrainingBatch(pack(signals, kept), *labels, truncated)
+            labels = pool.sizes[kept], hits[kept], targets.lengths[kept]
+            training = TrainingBatch(pack(signals, kept), *labels, truncated)
+            if truncated or number >= _COMPARED:
+                return training, None
         popular = popular_ndcg(pipeline.catalogue, excluded, targets)
-        return ValidationBatch(signals[kept], *labels, popular)
+        parts = signals, pool.sizes, hits, targets.lengths, popular
+        return training, ValidationBatch(*(part[held] for part in parts))
 
     batches = list(track(in_parallel(batch, jobs), "Trying routes", len(jobs)))
-    training = [each for each in batches if isinstance(each, TrainingBatch) and len(each.sizes)]
-    return training, [each for each in batches if isinstance(each, ValidationBatch)]
+    return Batches(
+        [training for training, _ in batches if training and len(training.sizes)],
+        [scored for training, scored in batches if scored and not training],
+        [scored.ndcg(blend) - scored.popular for _, scored in batches if scored],
+    )
 
 
 def _cut_short(histories: Histories, timed: bool) -> Histories:

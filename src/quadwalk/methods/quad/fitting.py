@@ -11,7 +11,7 @@ from quadwalk.errors import QuadwalkError
 from quadwalk.graph import Graph
 from quadwalk.kernels.threads import alongside
 from quadwalk.methods.base import Tables
-from quadwalk.methods.quad.batches import TrainingBatch, make_batches
+from quadwalk.methods.quad.batches import Batches, make_batches
 from quadwalk.methods.quad.blend import Blend
 from quadwalk.methods.quad.cleaning import count_events
 from quadwalk.methods.quad.context import FitContext
@@ -22,11 +22,12 @@ from quadwalk.methods.quad.pipeline import Pipeline
 from quadwalk.methods.quad.routes import ROUTES
 from quadwalk.methods.quad.training import train
 from quadwalk.methods.quad.traits import Traits
-from quadwalk.methods.quad.validation import ValidationBatch, route_shares, validation_scores
+from quadwalk.methods.quad.validation import beats_popular, route_shares, validation_scores
 from quadwalk.progress import log
 
 _MIN_TRAINING_USERS = 200  # with fewer, fixed weights beat learned ones
-_SKIP_REBUILD = 0.997  # skip the final build when this share of events was not held out
+# On this many events, skip the final build when this share of them was not held out.
+_LARGE, _SKIP_REBUILD = 1_000_000, 0.997
 _SCALE_USERS = 256  # whose signals set the blend's scales
 
 
@@ -46,10 +47,14 @@ def fit_quad(
     if holdout in {"last", "date"} and not traits.timed:
         raise QuadwalkError(f"holdout={holdout} needs times that order the users' events")
     holdout, pending = hold_out(graph, traits, holdout)
-    reuse = bool(pending) and count_events(pending[0].graph) > _SKIP_REBUILD * count_events(graph)
+    events = count_events(graph)
+    reuse = (
+        len(pending) == 1
+        and events > _LARGE
+        and count_events(pending[0].graph) > _SKIP_REBUILD * events
+    )
     names: list[str] = []
-    training: list[TrainingBatch] = []
-    validation: list[ValidationBatch] = []
+    training, validation, fixed_gains = Batches([], [], [np.empty(0)])
 
     def build(context: FitContext, final: bool, base: Pipeline | None = None) -> Pipeline:
         if not names:
@@ -63,8 +68,10 @@ def fit_quad(
         trial = build(context_of(pending.pop(0).graph, traits), False)  # frees its events early
         fixed = fixed or _fixed_blend(trial, graph)
         for split in splits:
-            more_training, more_validation = make_batches(trial, fixed, split)
-            training, validation = training + more_training, validation + more_validation
+            batches = make_batches(trial, fixed, split)
+            training += batches.training
+            validation += batches.validation
+            fixed_gains += batches.fixed_gains
     reused = trial if trial and reuse else None
     warm_start = _dense(trial.tables) if trial else {}
     del trial  # its sparse tables are as large as the final ones
@@ -81,14 +88,26 @@ def fit_quad(
         log.info("There is too little data to learn from, so the routes get fixed weights.")
         final = build_final()
         blend = _fixed_blend(final, graph)
+    personal = beats_popular(blend, np.concatenate(fixed_gains), validation)
+    if not personal:
+        log.info(
+            "Histories foretold held-out events no better than popularity, so lists follow that."
+        )
     scores = validation_scores(blend, validation)
     facts = {
         "histories": {name: getattr(traits, name) for name in ("timed", "graded", "baskets")},
         "routes": route_shares(final.signals, blend, validation),
-        "hold-out": {"kind": holdout, "weights": "learned" if enough else "fixed", **scores},
+        "hold-out": {
+            "kind": holdout,
+            "weights": "learned" if enough else "fixed",
+            "personal": personal,
+            **scores,
+        },
     }
     tables = final.tables | blend.to_tables() | demand_table(graph)
-    layout = final.layout.model_copy(update={"signals": final.signals.names})
+    layout = final.layout.model_copy(
+        update={"signals": final.signals.names, "traits": traits._replace(personal=personal)}
+    )
     return Fitted(tables, facts, layout)
 
 

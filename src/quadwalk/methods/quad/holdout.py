@@ -21,7 +21,7 @@ _MAX_SPLITS = {"random": 6, "last": 3, "date": 5}  # more leave less to build th
 _DATE_SHARE = 0.04  # of the events in each split by date
 # With fewer examples than the first, splits by date widen, up to a share; with fewer than the
 # second even so, users' last baskets top them up. Those teach less, as they span all seasons.
-_WIDEN_BELOW, _MIN_DATE_EXAMPLES, _MAX_DATE_SHARE = 1000, 400, 0.1
+_WIDEN_BELOW, _MIN_DATE_EXAMPLES, _MAX_DATE_SHARE = 1000, 400, 0.06
 _SAME_VISIT = 1e-3  # of the data's span: events closer than this belong to one visit
 _IN_VISIT = 0.2, 0.7  # shares of histories that end within a visit, over which `last` takes over
 _RETURNING = 0.2, 0.4  # shares of users active after the date, over which dates take over

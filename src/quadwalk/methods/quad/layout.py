@@ -21,7 +21,6 @@ class QuadLayout(BaseModel):
     pool: PoolConstants = Field(default_factory=PoolConstants)
     routes: dict[str, dict[str, Any]]  # each one's constants, in the order of nomination
     signals: list[str] = []  # the blend's inputs, each as "route/signal"
-    personal: bool = True  # whether histories told more than popularity did
 
     @classmethod
     def of(cls, traits: Traits, routes: list[str]) -> Self:

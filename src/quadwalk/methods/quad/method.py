@@ -88,13 +88,9 @@ class Quad(Recommender[QuadSettings]):
         return self.tables.get("demand", self.catalogue.popularity)
 
     def rank(self, histories: Histories, k: int, criteria: Criteria) -> Sparse:
-        if not self.pipeline.layout.personal:
-            return Sparse.empty(histories.height, self.catalogue.size)
         return self.scorer.rank(histories, k, criteria)
 
     def explain(self, history: Histories, items: np.ndarray, criteria: Criteria) -> Parts:
-        if not self.pipeline.layout.personal:
-            return Parts(np.zeros((len(items), len(history.links.indices))))
         return attribute(self.scorer, history, items, criteria)
 
     def similar(self, items: np.ndarray, k: int, criteria: Criteria) -> Sparse:

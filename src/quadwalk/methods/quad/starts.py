@@ -79,7 +79,7 @@ class Query:
 
     @property
     def blank(self) -> np.ndarray:
-        """(n_users,) bool: whether the history held only dislikes, so that no start is left."""
+        """(n_users,) bool: whether there is a history but no start, as with only dislikes."""
         return (self.links.lengths == 0) & (self.histories.links.lengths > 0)
 
     def start(self, *preferred: str) -> Sparse:
@@ -97,6 +97,8 @@ def prepare(
 ) -> Query:
     histories = traits.odd_times.cleared(histories)
     links, entries, steps = truncate(histories, traits.timed, traits.dislike, constants.max_history)
+    if not traits.personal:
+        links, entries, steps = Sparse.empty(links.height, links.width), entries[:0], steps[:0]
     scale, ratings, dislike = catalogue.scale, histories.rating[entries], 0.0
     if scale and scale.spread:
         limit = constants.max_deviation

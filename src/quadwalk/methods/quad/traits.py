@@ -22,6 +22,7 @@ class Traits(NamedTuple):
     baskets: bool  # many items come at one time
     dislike: float | None = None  # ratings up to this lead nowhere; None if any rating is the aim
     odd_times: OddTimes = OddTimes()
+    personal: bool = True  # whether histories foretold the hold-out better than popularity did
     rated: float = 0  # the share of edges that have a rating
 
     @property

@@ -11,17 +11,24 @@ from quadwalk.methods.quad.blend import Blend
 from quadwalk.methods.quad.signals import SignalExtractor
 
 _K = 10  # the length of the lists that are scored
+_MIN_USERS = 50  # held out, before histories can be found to say nothing
+# Standard errors by which the fixed blend must trail popular items, and the trained one lead them.
+_Z_FIXED, _Z_TRAINED = 0.5, 1
 _POOLS_FOR_SHARES = 100  # more would steady the routes' shares, and slow the fit
 
 
 class ValidationBatch(NamedTuple):
-    """Some users' candidates. One whose pool holds no hit scores 0, and is only in `popular`."""
+    """Some users' candidates."""
 
     signals: np.ndarray  # (n_users, n_signals, n_candidates), squashed
-    sizes: np.ndarray  # (n_users,): candidates
+    sizes: np.ndarray  # (n_users,): candidates; 0 if none of them is a hit
     hits: np.ndarray  # (n_users, n_candidates) bool
-    targets: np.ndarray  # (n_users,): held-out items
-    popular: np.ndarray  # the NDCG of popular items, for each user with a held-out item
+    targets: np.ndarray  # (n_users,): held-out items, at least 1
+    popular: np.ndarray  # (n_users,): the NDCG of popular items
+
+    def ndcg(self, blend: Blend) -> np.ndarray:
+        best = np.argsort(-blend.logits(self.signals, self.sizes), axis=1)[:, :_K]
+        return _ndcg(np.take_along_axis(self.hits, best, axis=1), self.targets)
 
 
 def popular_ndcg(catalogue: Catalogue, excluded: Sparse, targets: Sparse) -> np.ndarray:
@@ -29,7 +36,7 @@ def popular_ndcg(catalogue: Catalogue, excluded: Sparse, targets: Sparse) -> np.
     lists = top_up(nothing, catalogue.by_popularity, excluded, _K)
     hits = np.zeros((targets.height, _K), np.bool_)
     hits[lists.rows, lists.places] = targets.contains(lists.rows, lists.indices)
-    return _ndcg(hits, targets.lengths)[targets.lengths > 0]
+    return _ndcg(hits, targets.lengths)
 
 
 def _ndcg(hits: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -40,15 +47,27 @@ def _ndcg(hits: np.ndarray, targets: np.ndarray) -> np.ndarray:
 def validation_scores(blend: Blend, batches: list[ValidationBatch]) -> dict[str, Any]:
     if not (users := sum(len(batch.popular) for batch in batches)):
         return {}
-    ours = 0.0
-    for signals, sizes, hits, targets, _ in batches:
-        best = np.argsort(-blend.logits(signals, sizes), axis=1)[:, :_K]
-        ours += _ndcg(np.take_along_axis(hits, best, axis=1), targets).sum()
     return {
         "lists scored": users,
-        f"ndcg@{_K} of quad": float(ours / users),
+        f"ndcg@{_K} of quad": float(sum(batch.ndcg(blend).sum() for batch in batches) / users),
         f"ndcg@{_K} of popular": float(sum(batch.popular.sum() for batch in batches) / users),
     }
+
+
+def beats_popular(blend: Blend, fixed_gains: np.ndarray, batches: list[ValidationBatch]) -> bool:
+    """Whether histories may say anything, by the trained blend or by the fixed one.
+
+    The fixed blend has learned nothing, so its gains in NDCG over popular items can be taken
+    from far more users. With too few users to tell, the histories are trusted.
+    """
+    if len(fixed_gains) < _MIN_USERS or _z(fixed_gains) > -_Z_FIXED:
+        return True
+    return _z(np.concatenate([batch.ndcg(blend) - batch.popular for batch in batches])) > _Z_TRAINED
+
+
+def _z(gains: np.ndarray) -> float:
+    """The mean in standard errors."""
+    return float(gains.sum() / (np.sqrt(np.square(gains).sum()) + 1e-9))
 
 
 def route_shares(

@@ -23,7 +23,7 @@ _LOGISTIC_SLOPE = 1.7  # at which the logistic curve is closest to the normal on
 class LikingConstants(Settings):
     power: float = Field(default=0.7, ge=0)  # of the chance of a like: liking against choosing
     # How hard dislikes push their neighbours away. More is plainer to see, and costs accuracy.
-    push: float = Field(default=20, ge=0)
+    push: float = Field(default=15, ge=0)
     prior: float = Field(default=1, gt=0)  # similarity that a dislike must outweigh to matter
     short: float = Field(default=8, gt=0)  # items; a history of many more feels less of a push
 
