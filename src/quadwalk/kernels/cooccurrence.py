@@ -27,19 +27,22 @@ def excess_cooccurrence(
     shares: np.ndarray,
     scale: np.ndarray,
     sample: RowSample,
+    discount: float,
     k: int,
 ) -> Sparse:
     """For each item i, the `k` largest positive values of
 
-        scale(j) sum_r weights(r) ([j in r] - (len(r) - 1) shares(j)), over the rows r that hold i.
+        scale(j) sum_r weights(r) ([j in r] - (len(r) - 1) shares(j) - discount / n)
 
+    over the n rows r that hold i. So each pair loses `discount` rows of average weight.
     `occurrences` is the transpose of `rows`; the values of both are ignored. Each row that is read
     stands for those that `sample` left out.
     """
     weights, shares, scale = (each.astype(np.float32) for each in (weights, shares, scale))
 
     def fill(first: int, accumulator: Accumulator, block: Sparse) -> None:
-        _excess(rows, occurrences, weights, shares, scale, sample, k, first, accumulator, block)
+        tables = rows, occurrences, weights, shares, scale
+        _excess(*tables, sample, float(discount), k, first, accumulator, block)
 
     steps_a_row = np.square(rows.lengths).sum() / (rows.width + 1)
     return build_rows(fill, rows.width, rows.width, k, steps_a_row)
@@ -53,6 +56,7 @@ def _excess(
     shares: np.ndarray,
     scale: np.ndarray,
     sample: RowSample,
+    discount: float,
     k: int,
     first: int,
     accumulator: Accumulator,
@@ -61,19 +65,22 @@ def _excess(
     (indptr, items, _, _), (fractions, row_rates, item_rates) = rows, sample
     sums, columns, itself = accumulator.sums, accumulator.columns, np.empty(1, np.uint32)
     for item in range(first, first + len(out.indptr) - 1):
-        reached, others, itself[0] = ZERO, 0.0, item
-        for row in occurrences.indices[occurrences.indptr[item] : occurrences.indptr[item + 1]]:
+        own = occurrences.indices[occurrences.indptr[item] : occurrences.indptr[item + 1]]
+        reached, total, others, itself[0] = ZERO, 0.0, 0.0, item
+        for row in own:
             rate = min(max(row_rates[row], item_rates[item]), 1.0)
             weight = np.float32(weights[row] / rate)
             if fractions[row] >= rate or weight <= 0:
                 continue
+            total += weight
             others += weight * (indptr[row + 1] - indptr[row] - 1)
             for entry in range(u64(indptr[row]), u64(indptr[row + 1])):
                 other = items[entry]
                 columns[u64(reached)] = other
                 reached += sums[other] == 0
                 sums[other] += weight
+        loss = discount * total / max(len(own), 1)
         for position in range(u64(reached)):
-            sums[columns[position]] -= np.float32(others) * shares[columns[position]]
+            sums[columns[position]] -= others * shares[columns[position]] + loss
         kept = pop_top_k(accumulator, reached, scale, itself, k)
         append_row(accumulator, kept, out, item - first)

@@ -1,11 +1,11 @@
 """Who is likely to take an item: those who are active lately, and whose taste is near it.
 
-    score(u) = sum of recency(i) * (affinity(i) + base), over the items i that u has
+    score(u) = sum of (recency(i) + floor) * (affinity(i) + base), over the items i that u has
 
 Nothing is divided by a user's own total, so scores compare across users.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,11 +15,9 @@ from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.criteria import Criteria, relative
 from quadwalk.methods.trends import Trends
 
-ItemLists = Callable[[np.ndarray, int, Criteria], Sparse]
-
-_DEPTH = 200  # related items for each asked one; more reach users with rarer tastes
-_MIN_RECENCY = 0.1  # added to each: the higher, the more a lapsed customer counts
-_BASE_AFFINITY = 0.01  # of any item: the higher, the more an audience is just the busiest users
+_DEPTH = 200  # similar items for each asked one; more reach users with rarer tastes
+_MIN_RECENCY = 1.5  # added to each: the higher, the more a lapsed customer counts
+_BASE_AFFINITY = 0.003  # of any item: the higher, the more an audience is just the busiest users
 
 
 @dataclass(frozen=True)
@@ -28,11 +26,12 @@ class Audience:
     trends: Trends
 
     @staticmethod
-    def of(items: np.ndarray, related: Sequence[ItemLists], trends: Trends) -> "Audience":
+    def of(
+        items: np.ndarray, similar: Callable[[np.ndarray, int, Criteria], Sparse], trends: Trends
+    ) -> "Audience":
         n_items = trends.catalogue.size
         anything, depth = Criteria.allowing_all(n_items), min(_DEPTH * len(items), n_items)
-        rows = [relative(lists(items, depth, anything)).column_sums() for lists in related]
-        affinity = np.array(np.mean(rows, axis=0), np.float32)
+        affinity = relative(similar(items, depth, anything)).column_sums().astype(np.float32)
         affinity[items] = 1
         return Audience(affinity, trends)
 

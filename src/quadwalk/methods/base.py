@@ -203,7 +203,7 @@ class Recommender(ABC, Generic[S]):
         return self._audience(items).sources(histories)
 
     def _audience(self, items: np.ndarray) -> Audience:
-        return Audience.of(items, (self.similar, self.together), self._trends)
+        return Audience.of(items, self.similar, self._trends)
 
     @property
     def has_quotas(self) -> bool:

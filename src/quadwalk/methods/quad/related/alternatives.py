@@ -26,8 +26,8 @@ _COSINE_FLOOR = 0.15  # the lower, the more a neighbour needs a category in comm
 # Tables of cosines between descriptions, each with a power that leaves only close matches.
 # Embeddings need a higher one, as even unrelated texts have a fair cosine there.
 TEXT_TABLES = {"text/neighbours": 2, "embeddings/neighbours": 4}
-_TEXT_WEIGHT = 0.6  # more finds sequels and variants, and also titles that share a word by chance
-_MEMBER_WEIGHT = 0.1  # of sharing categories alone; it decides for items with few events
+_TEXT_WEIGHT = 1.5  # more finds sequels and variants, and also titles that share a word by chance
+_MEMBER_WEIGHT = 0.06  # of sharing categories alone; it decides for items with few events
 _POPULARITY_POWER = 0.2  # in ordering a category's members: more favours best sellers
 _MEMBERS, _CATEGORIES = 100, 12  # read for a list, unless they leave it short: more cost time
 _FAR = 1e-6  # other members of the categories score below this, and all else above

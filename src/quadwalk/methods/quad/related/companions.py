@@ -23,14 +23,17 @@ _NEIGHBOURS = 50  # kept for each item: the depth of a list against the model's 
 # A basket's weight halves with each such share of the events that came after it, down to a floor.
 # A shorter memory follows the seasons, and knows less of rare items.
 _HALF_LIFE, _MIN_WEIGHT = 0.2, 0.1
+# A pair counts by what it has above this many times chance, less so many baskets. Higher values
+# keep out staples and coincidences, and foresee fewer purchases.
+_MIN_LIFT, _DISCOUNT = 1.25, 0.7
 _SIZE_DISCOUNT = 0.6  # the power of size that keeps large baskets from ruling
 _SOURCE_DISCOUNT, _SOURCE_PRIOR = 0.6, 10  # the same for a cart's best sellers: (count + prior)^-x
-_USERS_WEIGHT = 0.05  # of the best neighbour through users, which fills in where baskets are few
+_USERS_WEIGHT = 0.1  # of the best neighbour through users, which fills in where baskets are few
 # An item with fewer users borrows the companions of so many alternatives, with this weight in all.
-_RARE, _LENDERS, _BORROWED_WEIGHT = 30, 5, 1.0
+_RARE, _LENDERS, _BORROWED_WEIGHT = 30, 12, 2.0
 # What a customer's own items, and those like their latest ones, gain. More is more personal, and
 # has less to do with the cart.
-_HABIT_WEIGHT, _TASTE_WEIGHT, _TASTE_ITEMS = 6.0, 1.0, 50
+_HABIT_WEIGHT, _TASTE_WEIGHT, _TASTE_ITEMS = 8.0, 4.0, 50
 
 
 def fit_baskets(graph: Graph, dislike: float | None) -> Tables:
@@ -48,7 +51,15 @@ def fit_baskets(graph: Graph, dislike: float | None) -> Tables:
     occurrences, ones = baskets.transposed(), baskets.weighted(1)
     totals = ones.scaled(weights * (sizes - 1)).column_sums()
     table = nearest_beyond_chance(
-        baskets, occurrences, weights, totals, occurrences.lengths, np.ones(graph.size), _NEIGHBOURS
+        baskets,
+        occurrences,
+        weights,
+        totals,
+        occurrences.lengths,
+        np.ones(graph.size),
+        _NEIGHBOURS,
+        lift=_MIN_LIFT,
+        discount=_DISCOUNT,
     )
     counts = ones.scaled(weights).column_sums()
     return {BASKET_TABLE: table.scaled((counts + _SOURCE_PRIOR) ** -_SOURCE_DISCOUNT)}
@@ -104,10 +115,12 @@ class Companions:
         return self.alternatives.catalogue.degree[items] < _RARE
 
     def _borrowed(self, items: np.ndarray) -> Sparse:
-        """The rows of the items' nearest alternatives, weighted by how little is known of them."""
+        """The rows of the nearest alternatives, weighted by how much better known those are."""
         lenders = self.alternatives.top_k(items, _LENDERS, self._anything)
-        ignorance = (1 - self.alternatives.catalogue.degree[items] / _RARE).sum()
-        weights = lenders.values * (_BORROWED_WEIGHT * ignorance / (lenders.values.sum() or 1))
+        degree = self.alternatives.catalogue.degree
+        known = np.minimum(degree[lenders.indices], _RARE) + 1
+        gains = np.maximum(1 - (degree[items, None] + 1) / known, 0).sum(axis=0)
+        weights = _BORROWED_WEIGHT * gains * lenders.values / (lenders.values.sum() or 1)
         if BASKET_TABLE in self.alternatives.tables:
             return self._baskets.take(lenders.indices).scaled(weights)
         return self._through_users(lenders.indices).scaled(weights)

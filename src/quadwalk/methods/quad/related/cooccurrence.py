@@ -21,8 +21,11 @@ def nearest_beyond_chance(
     counts: np.ndarray,
     scale: np.ndarray,
     k: int,
+    *,
+    lift: float = 1,
+    discount: float = 0,
 ) -> Sparse:
-    """(n_items, n_items): each item's `k` best by (shared rows - expected ones) * scale.
+    """Each item's `k` best neighbours by (shared rows - lift * expected - discount) * scale.
 
     A row is a user or a basket, counted by its entry in `weights`. Chance fills rows with items
     in proportion to `totals`. `counts` says how many rows hold each item.
@@ -32,5 +35,5 @@ def nearest_beyond_chance(
     firsts = np.append(rows.indices[rows.indptr[:-1][rows.lengths > 0]], 0)
     keys = firsts[np.cumsum(rows.lengths > 0) - 1] + (lengths << 32)
     sample = RowSample(hash_fraction(keys), _SHORT_ROW / lengths, _ROWS_READ / (counts + 1))
-    shares = totals / (totals.sum() + _TOTAL_PRIOR)
-    return excess_cooccurrence(rows, occurrences, weights, shares, scale, sample, k)
+    shares = lift * totals / (totals.sum() + _TOTAL_PRIOR)
+    return excess_cooccurrence(rows, occurrences, weights, shares, scale, sample, discount, k)
