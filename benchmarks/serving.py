@@ -30,6 +30,8 @@ import uvloop
 from harness import MEGABYTE, QUADWALK
 
 import quadwalk as qw
+from quadwalk.service.attribution import ListRecorder
+from quadwalk.service.store.results import Impression
 
 HOST = "127.0.0.1"
 
@@ -148,6 +150,15 @@ def time_library(model: qw.Model, users: list[str]) -> None:
     print(f"In the library: median {median:.3f} ms, p99 {p99:.3f} ms, CPU {1000 * cpu:.3f} ms")
 
 
+def time_recording(model: qw.Model, count: int = 20_000) -> None:
+    """What a list's id and counts add to the CPU time of the routes below."""
+    recorder, table, started = ListRecorder("key"), model.recommend_for([]), time.process_time()
+    for _ in range(count):
+        shown = Impression(time.time(), "champion", "recommendations", None)
+        recorder.record(shown, table.get_column("item").to_list())
+    print(f"Recording a list: CPU {1000 * (time.process_time() - started) / count:.3f} ms")
+
+
 def time_route(
     service: Service, label: str, requests: list[bytes], count: int, options: argparse.Namespace
 ) -> None:
@@ -186,12 +197,15 @@ def main() -> None:
     parser.add_argument("--connections", type=int, default=8)
     parser.add_argument("--requests", type=int, default=200_000, help="lists, in four rounds")
     parser.add_argument("--seconds", type=float, default=60, help="the limit of each round")
+    parser.add_argument("--store", help="the URL of a PostgreSQL database with no log, on loopback")
+    parser.add_argument("--trial", action="store_true", help="try the model against itself")
     options = parser.parse_args()
 
     model = qw.load(options.model)
     print(model)
     users = random.Random(0).choices(model.users.to_list(), k=5000)
     time_library(model, users)
+    time_recording(model)
     lists = [request(f"/v1/users/{quote(user, safe='')}/recommendations?k=10") for user in users]
     baskets = [model.history(user)["item"][:10].to_list() for user in users[:500]]
     posts = [request("/v1/recommendations", {"history": basket}) for basket in baskets]
@@ -199,7 +213,10 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(shutil.copy(options.model, folder))
-        with served(copy, options.workers, "--refit-every", "0") as service:
+        extra = ["--store", options.store] if options.store else []
+        if options.trial:
+            extra += ["--challenger", str(shutil.copy(copy, Path(folder, "challenger.qw")))]
+        with served(copy, options.workers, "--refit-every", "0", *extra) as service:
             print(f"{options.workers} workers, {options.connections} connections; times in ms")
             print(f"{'':<18} requests  a second     median     p99     CPU  failed  private MB")
             tenth = options.requests // 10

@@ -74,3 +74,39 @@ def test_the_key_guards_all_data_and_is_never_logged(locked):
         proxied = {"X-API-Key": key, "Host": "shop.example"}
         assert anyone.get("/v1/model", headers=proxied).status_code == 200
     assert key not in locked.log.read_text() + locked.http.get("/metrics").text
+
+
+def test_the_limited_key_may_only_query_and_post_events(locked):
+    headers = {"Authorization": "Bearer limited-staple"}
+    paths, allowed = locked.http.get("/openapi.json").json()["paths"], set()
+    for path, operations in paths.items():
+        for method in operations:
+            url = path.format(user="a/history", item="a/similar")
+            if locked.http.request(method, url, headers=headers).status_code != 403:
+                allowed.add((method, path))
+    assert {("post", "/v1/events"), ("get", "/v1/users/{user}/recommendations")} < allowed
+    assert not {path for _, path in allowed if "audience" in path}
+    others = {(m, path) for m, path in allowed if paths[path][m]["tags"] != ["queries"]}
+    assert others == {
+        ("post", "/v1/events"),
+        ("get", "/v1/items"),
+        ("get", "/healthz"),
+        ("get", "/readyz"),
+    }
+
+
+def test_a_read_only_service_writes_nothing_beside_the_model(launch, model, tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    model.save(path := disk / "shop.qw")
+    server = launch(tmp_path, path, "--read-only", "--workers", "1").ready()
+    assert server.listed("3") == model.recommend(["3"])["item"].to_list()
+    assert server.get("users", q="12")["users"][0] == "12"
+    assert server.metric("quadwalk_model_generation") == 1
+    for response in (
+        server.http.post("/v1/events", json=EVENTS),
+        server.http.delete("/v1/users/3"),
+    ):
+        assert response.status_code == 403 and "read-only" in response.json()["detail"]
+    assert list(disk.iterdir()) == [path]
+    server.stop()
+    assert not list(tmp_path.glob("quadwalk-*"))

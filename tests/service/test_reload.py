@@ -1,18 +1,18 @@
+import multiprocessing
+import sqlite3
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
 
-import numpy as np
 import psutil
 import pytest
 
 import quadwalk as qw
-from quadwalk.model.names import Names
+from quadwalk.service import jobs, scheduler
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def traffic(site, name):
         visiting.result()
 
 
-def test_swaps_drop_no_request_and_lose_or_double_no_event(site, tables, tmp_path):
+def test_new_models_drop_no_request_and_lose_or_double_no_event(site, tables, tmp_path):
     qw.fit(qw.read(*tables), "popular").save(tmp_path / "other.qw")
     site.forget("7")
     site.post("hidden", hide=["9"])
@@ -88,9 +88,8 @@ def test_a_failed_refit_leaves_the_old_model_serving(site, wait):
 
 def test_a_model_that_stores_no_users_serves_events_but_refuses_refits(site, tables):
     state = qw.fit(qw.read(*tables), "rp3beta")._state
-    nobody = {"users": Names(state.users.ids.clear()), "events": state.events.take(np.arange(0))}
     site.post("events", events=[{"user": "loyal", "item": "4"}])
-    qw.Model(replace(state, **nobody)).save(site.model)
+    qw.Model(state.without_users()).save(site.model)
     site.wait_for(lambda info: info["users"] == 0)
     assert site.about("loyal", "recommendations")["items"][0]["source"] == "rp3beta"
     response = site.http.post("/v1/refit")
@@ -126,3 +125,52 @@ def test_kill_9_loses_no_acknowledged_event():
     script = Path(__file__).parents[2] / "benchmarks" / "durability.py"
     done = subprocess.run([sys.executable, script, "--rounds", "2"], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_refit_that_cannot_start_is_reported_and_the_next_one_runs(open_site, model, monkeypatch):
+    def refuse(_):
+        raise OSError("Cannot allocate memory")
+
+    site = open_site(qw.fit(qw.read(model.events), "popular"))
+    with monkeypatch.context() as patch:
+        patch.setattr(scheduler, "run_job", jobs.run_job)
+        patch.setattr(multiprocessing.get_context("spawn").Process, "start", refuse)
+        site.post("refit")
+        assert "Cannot allocate memory" in site.settle().get("model")["error"]
+    site.refit()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits another process's file size")
+def test_a_worker_that_dies_on_a_full_disk_comes_back_and_says_so(site, wait):
+    import resource
+
+    before, parent = site.listed("3"), psutil.Process(site.process.pid)
+    usual, workers = (
+        parent.rlimit(resource.RLIMIT_FSIZE),
+        [c for c in site.children if "spawn_main" in str(c.cmdline())],
+    )
+    # Room for notes, but for no new file of metrics. New workers inherit the limit.
+    parent.rlimit(resource.RLIMIT_FSIZE, (30_000, usual[1]))
+    try:
+        for worker in workers:
+            worker.kill()
+        wait(lambda: site.log.read_text().count("A worker ended") == 2, "the notes")
+        assert site.listed("3") == before
+    finally:
+        for process in (parent, *site.children):
+            process.rlimit(resource.RLIMIT_FSIZE, usual)
+
+
+def test_erased_bytes_leave_the_disk_when_a_reader_lets_go(site, wait):
+    def traces():
+        return subprocess.run(["grep", "-rqF", "ada@example.org", site.folder]).returncode == 0
+
+    site.post("events", events=[{"user": "ada@example.org", "item": "2"}])
+    with closing(sqlite3.connect(site.folder / "log.sqlite", isolation_level=None)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM entries").fetchall()
+        assert site.http.delete("/v1/users/ada@example.org").status_code == 202
+        assert traces() and site.history("ada@example.org") is None
+        assert site.post("events", events=[{"user": "u", "item": "2"}])["accepted"] == 1
+        reader.execute("COMMIT")
+        wait(lambda: not traces(), "the checkpoint", 30)

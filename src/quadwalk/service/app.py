@@ -1,14 +1,13 @@
 """One worker's application: the API, the pages, and the routes that operators watch."""
 
 import asyncio
-import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI
 from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
@@ -18,25 +17,27 @@ from starlette.types import ASGIApp
 from quadwalk.service import limits
 from quadwalk.service.api import ROUTERS
 from quadwalk.service.api.errors import HANDLERS
-from quadwalk.service.auth import AuthMiddleware
-from quadwalk.service.folder import Folder
+from quadwalk.service.auth import ApiKeys, AuthMiddleware
+from quadwalk.service.config import ServiceConfig
 from quadwalk.service.metrics import MetricsMiddleware, exposition
 from quadwalk.service.registry import ModelRegistry
+from quadwalk.service.results import place_totals
+from quadwalk.service.store import StoreError
 
 _EXPLORER = Path(__file__).with_name("explorer")
 
 
-def create_app(folder: Folder, key: str | None, workers: int) -> ASGIApp:
+def create_app(config: ServiceConfig, keys: ApiKeys, worker: int) -> ASGIApp:
+    registry = ModelRegistry(config)
+
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Any]]:
-        registry = ModelRegistry(folder)
-        tasks = [
-            asyncio.create_task(job) for job in (registry.follow(), _mark_warm(registry, folder))
-        ]
+        jobs = registry.follow(), registry.keep_saving_lists(), _mark_warm(registry, config, worker)
+        tasks = [asyncio.create_task(job) for job in jobs]
         yield {"registry": registry}
         for task in tasks:
             task.cancel()
-        registry.close()
+        await registry.close()
 
     app = FastAPI(
         title="quadwalk",
@@ -51,38 +52,42 @@ def create_app(folder: Folder, key: str | None, workers: int) -> ASGIApp:
         redoc_url=None,
         servers=[{"url": "."}],  # relative, so that /docs works behind a proxy's path prefix
     )
-    _add_probes(app, folder, workers)
+    _add_probes(app, config, registry)
     _add_pages(app)
     schema = app.openapi()
-    if key:
+    if keys.full:
         schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         schema["security"] = [{"key": []}]
-    return MetricsMiddleware(AuthMiddleware(app, key), schema["paths"])
+    return MetricsMiddleware(AuthMiddleware(app, keys), schema["paths"], worker)
 
 
-async def _mark_warm(registry: ModelRegistry, folder: Folder) -> None:
+async def _mark_warm(registry: ModelRegistry, config: ServiceConfig, worker: int) -> None:
     await registry.warm.wait()
     with suppress(OSError):
-        folder.mark_warm(os.getpid())
+        config.folder.mark_warm(worker)
 
 
-def _add_probes(app: FastAPI, folder: Folder, workers: int) -> None:
+def _add_probes(app: FastAPI, config: ServiceConfig, registry: ModelRegistry) -> None:
     @app.get("/healthz", tags=["operations"])
     async def liveness() -> dict[str, str]:
         """The process answers."""
         return {"status": "alive"}
 
     @app.get("/readyz", tags=["operations"], responses={503: {"description": "Warming up"}})
-    async def readiness(request: Request) -> JSONResponse:
+    async def readiness() -> JSONResponse:
         """Every worker has loaded the model and run its kernels."""
-        if request.state.registry.warm.is_set() and folder.warm_workers() >= workers:
+        if registry.warm.is_set() and config.folder.warm_workers() >= config.workers:
             return JSONResponse({"status": "ready"})
         return JSONResponse({"status": "warming up"}, 503)
 
     @app.get("/metrics", tags=["operations"], response_class=Response)
-    async def metrics(request: Request) -> Response:
+    async def metrics() -> Response:
         """Prometheus metrics, over all workers."""
-        text = await asyncio.to_thread(exposition, request.state.registry.log.state())
+        totals = []
+        with suppress(StoreError):  # the other metrics matter most while the store is down
+            if not config.read_only:
+                totals = await registry.on_store(lambda store: place_totals(store.primary))
+        text = await asyncio.to_thread(exposition, registry.log.db.state(), totals)
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 

@@ -1,7 +1,10 @@
-"""Who may ask: the holder of the API key or, without one, programs on this machine."""
+"""Who may call: the holder of an API key or, without one, programs on this machine."""
 
 import hashlib
 import hmac
+import os
+import re
+from dataclasses import dataclass, field
 from functools import lru_cache
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -9,13 +12,19 @@ from urllib.parse import urlsplit
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from quadwalk.errors import QuadwalkError
 from quadwalk.service import limits
 
-KEY_VARIABLE = "QUADWALK_API_KEY"
+KEY_VARIABLE, LIMITED_KEY_VARIABLE = "QUADWALK_API_KEY", "QUADWALK_LIMITED_KEY"
 
 # These hold no data. Every other path is guarded, whatever routes are added.
 _OPEN_PATHS = {"/", "/docs", "/openapi.json", "/healthz", "/readyz"}
 _OPEN_FOLDERS = ("/explorer/", "/swagger/")
+# What the limited key may call. A route that is added later is closed to it until listed here.
+_QUERIES = "recommendations|history|profile|explanation|predictions|similar|together|trending|rank"
+_LIMITED_ROUTES = re.compile(
+    rf"(GET|POST) /v1/((users|items)/.+/)?({_QUERIES})|GET /v1/items|POST /v1/events", re.DOTALL
+)
 _HEADERS = [
     (b"cache-control", b"no-store"),
     (b"x-content-type-options", b"nosniff"),
@@ -32,6 +41,29 @@ _PAGE_HEADERS = {
         )
     ],
 }
+
+
+@dataclass(frozen=True)
+class ApiKeys:
+    full: str = field(repr=False)  # empty if not set
+    limited: str = field(repr=False)
+
+
+def keys_for(host: str) -> ApiKeys:
+    """The keys in the environment, if they make it safe to listen on `host`."""
+    names = (KEY_VARIABLE, LIMITED_KEY_VARIABLE)
+    full, limited = keys = [os.environ.get(name, "").strip() for name in names]
+    if not full and not is_loopback(host):
+        raise QuadwalkError(
+            f"serving on {host or 'every address'} lets other machines in, so it needs an API key: "
+            f"set {KEY_VARIABLE} to a long random text"
+        )
+    if limited and full in ("", limited):
+        raise QuadwalkError(f"{LIMITED_KEY_VARIABLE} needs another key in {KEY_VARIABLE}")
+    for name, key in zip(names, keys, strict=True):
+        if not (key.isascii() and key.isprintable()):
+            raise QuadwalkError(f"{name} must be printable ASCII, as it travels in a header")
+    return ApiKeys(full, limited)
 
 
 def is_loopback(host: str) -> bool:
@@ -56,9 +88,10 @@ def _fingerprint(key: bytes) -> bytes:
 
 
 class AuthMiddleware:
-    def __init__(self, app: ASGIApp, key: str | None) -> None:
+    def __init__(self, app: ASGIApp, keys: ApiKeys) -> None:
         self._app = app
-        self._key = _fingerprint(key.encode()) if key else None
+        self._key = _fingerprint(keys.full.encode()) if keys.full else None
+        self._limited_key = _fingerprint(keys.limited.encode()) if keys.limited else b""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -71,16 +104,20 @@ class AuthMiddleware:
             await send(message)
 
         headers = dict(scope["headers"])
-        refusal = self._refusal(headers, scope["path"]) or _oversized(headers)
+        refusal = self._refusal(headers, scope["method"], scope["path"]) or _oversized(headers)
         await (refusal or self._app)(scope, receive, send_with_headers)
 
-    def _refusal(self, headers: dict[bytes, bytes], path: str) -> JSONResponse | None:
+    def _refusal(self, headers: dict[bytes, bytes], method: str, path: str) -> JSONResponse | None:
         is_open = path in _OPEN_PATHS or path.startswith(_OPEN_FOLDERS)
         if self._key:
             scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
             given = token.strip() if scheme.lower() == b"bearer" else headers.get(b"x-api-key", b"")
             if is_open or hmac.compare_digest(_fingerprint(given), self._key):
                 return None
+            if hmac.compare_digest(_fingerprint(given), self._limited_key):
+                if _LIMITED_ROUTES.fullmatch(f"{method} {path}"):
+                    return None
+                return _refuse(403, "Authorization", "this key may only query and post events")
             return _refuse(401, "Authorization", "send the API key as 'Bearer KEY'")
 
         # A page can point its own name at 127.0.0.1, and is then of the same origin as we are.

@@ -1,17 +1,23 @@
-"""Where the service keeps its files: in one private folder beside the model."""
+"""Where the service keeps its files: in one private folder, normally beside the model."""
 
+import hashlib
+import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import xxhash
+
 
 @dataclass(frozen=True)
 class Folder:
-    model: Path  # the user's file, which anyone may replace at any time
+    path: Path
 
-    @property
-    def path(self) -> Path:
-        return self.model.with_name(f"{self.model.name}.live")
+    @staticmethod
+    def beside(model: Path) -> "Folder":
+        """A symbolic link is not followed, so the log stays put when the link is repointed."""
+        return Folder(model.absolute().with_name(f"{model.name}.live"))
 
     @property
     def log(self) -> Path:
@@ -26,21 +32,18 @@ class Folder:
         """What the processes of one run share: metrics, and marks of readiness."""
         return self.path / "run"
 
-    def copy(self, generation: int) -> Path:
-        """What workers map. Mapping the user's file would crash them when it is overwritten."""
-        return self.path / "models" / f"{generation}.qw"
-
     @property
-    def incoming(self) -> Path:
-        """A copy of the user's file, mapped while the next model is made from it."""
-        return self.path / "models" / "incoming.qw"
+    def models(self) -> Path:
+        return self.path / "models"
 
-    def drop_copies_except(self, generation: int) -> None:
-        kept = self.copy(generation)
-        for path in kept.parent.iterdir():
-            if path != kept:
-                with suppress(PermissionError):  # Windows keeps a file while it is mapped
-                    path.unlink()
+    def copy(self, digest: str) -> Path:
+        """What workers map. Mapping the user's file would crash them when it is overwritten."""
+        return self.models / f"{digest}.qw"
+
+    def drop_copies_except(self, digests: Iterable[str]) -> None:
+        for path in set(self.models.iterdir()) - set(map(self.copy, digests)):
+            with suppress(PermissionError):  # Windows keeps a file while it is mapped
+                shutil.rmtree(path) if path.is_dir() else path.unlink()  # a draft is a folder
 
     def mark_warm(self, worker: int) -> None:
         (self.run / f"warm-{worker}").touch()
@@ -56,3 +59,8 @@ def signature(path: Path) -> str:
     except OSError:
         return "missing"
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()

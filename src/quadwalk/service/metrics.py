@@ -4,24 +4,25 @@ Every series is made at the start: making one later would need room on a disk th
 """
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import product
 from types import SimpleNamespace
 
-from prometheus_client import Counter, Gauge, Histogram, generate_latest
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client import Counter, Gauge, Histogram, generate_latest, values
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from quadwalk.service.store.sqlite import LogState
+from quadwalk.service.results import PlaceResults
+from quadwalk.service.store.database import CHAMPION, LogState
 
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
 _OTHER = "other"
 
 
 class RefitMetrics:
-    """What the keeper tells. It does not go through the log, which a full disk stops."""
+    """The scheduler's metrics. They do not go through the log, which a full disk stops."""
 
     def __init__(self) -> None:
         about = "Refits, and reloads of a replaced model file."
@@ -29,22 +30,20 @@ class RefitMetrics:
         for kind, outcome in product(("refit", "reload"), ("done", "failed")):
             self._swaps.labels(kind, outcome)
         gauge = partial(Gauge, registry=None, multiprocess_mode="max")
-        self._running = gauge("quadwalk_refit_running", "1 during a refit or reload.")
-        self._failing = gauge("quadwalk_refit_failing", "1 if the last refit or reload failed.")
+        self.running = gauge("quadwalk_refit_running", "1 during a refit or reload.")
+        self.failing = gauge("quadwalk_refit_failing", "1 if the last refit or reload failed.")
 
     def count(self, kind: str, outcome: str) -> None:
         self._swaps.labels(kind, outcome).inc()
-
-    def show(self, running: bool, failing: bool) -> None:
-        self._running.set(running)
-        self._failing.set(failing)
 
 
 class MetricsMiddleware:
     """Counts and times requests by the path of their route, which holds no id."""
 
-    def __init__(self, app: ASGIApp, paths: Iterable[str]) -> None:
+    def __init__(self, app: ASGIApp, paths: Iterable[str], worker: int) -> None:
         self._app = app
+        # Files go by the worker's number, not its process id, so that a replacement needs no more.
+        values.ValueClass = values.MultiProcessValue(lambda: f"worker{worker}")
         counts = Counter("quadwalk_requests", "Requests.", ["route", "status"], registry=None)
         times = Histogram(
             "quadwalk_request_seconds",
@@ -72,14 +71,33 @@ class MetricsMiddleware:
         await self._app(scope, receive, send_and_count)
 
 
-def exposition(state: LogState) -> bytes:
+def exposition(state: LogState, results: Sequence[PlaceResults]) -> bytes:
+    model = state.models[CHAMPION]
     gauges = {
         "log_position": ("Changes written to the event log.", state.head),
-        "log_pending": ("Changes that await a refit.", state.head - state.position),
-        "model_generation": ("Models served so far.", state.generation),
-        "model_swapped_timestamp_seconds": ("When the model last changed.", state.swapped),
+        "log_pending": ("Changes that await a refit.", state.head - model.position),
+        "model_generation": ("Models served so far.", model.generation),
+        "model_swapped_timestamp_seconds": ("When the model last changed.", model.swapped),
     }
-    families = [GaugeMetricFamily(f"quadwalk_{name}", *rest) for name, rest in gauges.items()]
+    families: list[Metric] = [
+        GaugeMetricFamily(f"quadwalk_{n}", *rest) for n, rest in gauges.items()
+    ]
+    families += [*MultiProcessCollector(None).collect(), *_result_families(results)]
+    return generate_latest(SimpleNamespace(collect=lambda: families))
 
-    counted = MultiProcessCollector(None)
-    return generate_latest(SimpleNamespace(collect=lambda: [*counted.collect(), *families]))
+
+def _result_families(results: Sequence[PlaceResults]) -> Iterator[Metric]:
+    labels = ["model", "place"]
+    for name in ("lists", "clicks", "purchases"):
+        counter = CounterMetricFamily(f"quadwalk_{name}", "Over all hosts.", labels=labels)
+        for row in results:
+            counter.add_metric([row.model, row.place], getattr(row, name))
+        yield counter
+    for name in ("click", "purchase"):
+        about = f"The share of lists with a {name}, and the bounds of its 95% interval."
+        gauge = GaugeMetricFamily(f"quadwalk_{name}_rate", about, labels=[*labels, "bound"])
+        for row in results:
+            estimates = getattr(row, f"{name}_rate"), *getattr(row, f"{name}_interval")
+            for bound, value in zip(("estimate", "low", "high"), estimates, strict=True):
+                gauge.add_metric([row.model, row.place, bound], value)
+        yield gauge

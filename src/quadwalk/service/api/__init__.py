@@ -1,5 +1,5 @@
 """The routes under /v1, with their request and response models."""
 
-from quadwalk.service.api import catalogue, mutations, queries
+from quadwalk.service.api import catalogue, mutations, queries, results
 
-ROUTERS = (queries.router, mutations.router, catalogue.router)
+ROUTERS = (queries.router, mutations.router, catalogue.router, results.router)

@@ -6,29 +6,31 @@ from typing import Annotated
 import polars as pl
 from fastapi import Query, Response
 
+from quadwalk.data.schema import ITEM_SCHEMA
 from quadwalk.service.api import responses
 from quadwalk.service.api.dependencies import Registry, new_router
 from quadwalk.service.api.requests import Search
 
 router = new_router("catalogue")
 
-_SPARE = 100  # further matches, to stand in for forgotten users
+_SPARE = 100  # further matches, to replace forgotten users
 
 
 @router.get("/model")
 async def model_info(registry: Registry) -> responses.ModelInfo:
     """What is being served, and how refits are going."""
-    model, state = registry.model(), registry.log.state()
+    served, state = registry.champion, registry.log.db.state()
+    model = registry.model()
+    is_behind = registry.versions != state.models
     return responses.ModelInfo(
         method=model.method,
         users=len(model.users),
         items=len(model.items),
-        generation=registry.generation,
-        position=registry.position,
-        pending=state.head - registry.position,
-        refitting=bool(state.refitting or state.refit_wanted)
-        or state.generation > registry.generation,
-        error=state.error,
+        generation=served.version.generation,
+        position=served.version.position,
+        pending=max(state.head - served.version.position, 0),
+        refitting=bool(state.refitting) or state.refits_wanted > state.refits_done or is_behind,
+        error=registry.local.host_value("error") or state.error,
         info=[responses.Fact(**fact) for fact in model.info().to_dicts()],
     )
 
@@ -44,9 +46,9 @@ async def find_items(search: Annotated[Search, Query()], registry: Registry) -> 
     """Items whose title or id holds `q`, closest first."""
     text = pl.concat_str("title", "item", separator="\n", ignore_nulls=True)
     first = pl.col("item") == search.q
-    found = await asyncio.to_thread(
-        _closest, registry.model().items, text, first, search.q, search.k
-    )
+    items = registry.model().items.select(ITEM_SCHEMA.names())
+    items = items.filter(~pl.col("item").is_in(registry.champion.deleted))
+    found = await asyncio.to_thread(_closest, items, text, first, search.q, search.k)
     return responses.table_response("items", found)
 
 
@@ -55,12 +57,14 @@ async def find_users(
     search: Annotated[Search, Query()], registry: Registry
 ) -> responses.FoundUsers:
     """Users whose id holds `q`, closest first."""
-    position, most, user = registry.position, search.k + _SPARE, pl.col("user")
-    recent = registry.log.users_like(search.q, position, most)
-    everyone = pl.concat([registry.model().users, pl.Series("user", recent, pl.String)]).to_frame()
+    stored, user = registry.model().users, pl.col("user")
+    position, most = registry.champion.version.position, 2 * search.k + _SPARE
+    recent = await registry.off_loop(lambda log: log.users(position))
+    everyone = pl.concat([stored, pl.Series("user", recent, pl.String)]).to_frame()
     found = await asyncio.to_thread(_closest, everyone, user, user == search.q, search.q, most)
-    statuss = {name: registry.log.user_status(name, position) for name in found["user"]}
-    kept = [name for name, seen in statuss.items() if seen.has_events or not seen.is_forgotten]
+    names = found["user"].unique(maintain_order=True).to_list()
+    erased = set(registry.erased_among(names)).difference(recent)
+    kept = [name for name in names if name not in erased]
     return responses.FoundUsers(users=kept[: search.k])
 
 

@@ -1,6 +1,5 @@
 """Every failure as `{"detail": one line, "field": the part of the request at fault}`."""
 
-import sqlite3
 from difflib import get_close_matches
 from typing import Any
 
@@ -12,6 +11,8 @@ from starlette.exceptions import HTTPException
 
 from quadwalk.errors import QuadwalkError
 from quadwalk.service import limits
+from quadwalk.service.registry import ReadOnlyError
+from quadwalk.service.store import StoreError
 
 
 class ErrorResponse(BaseModel):
@@ -77,10 +78,13 @@ async def _http(_: Request, error: HTTPException) -> JSONResponse:
     return _respond(error.status_code, field, error.detail, error.headers)
 
 
-async def _unwritable(_: Request, error: sqlite3.Error) -> JSONResponse:
-    is_full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+async def _unwritable(_: Request, error: StoreError) -> JSONResponse:
     reason = f"the event log cannot be written ({error}); send this again later"
-    return _respond(507 if is_full else 503, None, reason)
+    return _respond(507 if error.is_full else 503, None, reason)
+
+
+async def _read_only(_: Request, __: ReadOnlyError) -> JSONResponse:
+    return _respond(403, None, "this service is read-only: it keeps no log and no results")
 
 
 HANDLERS: dict[Any, Any] = {
@@ -88,5 +92,6 @@ HANDLERS: dict[Any, Any] = {
     RequestValidationError: _invalid,
     QuadwalkError: _library_error,
     HTTPException: _http,
-    sqlite3.Error: _unwritable,
+    ReadOnlyError: _read_only,
+    StoreError: _unwritable,
 }

@@ -1,20 +1,27 @@
 """The one way out for a list of items that a site will show."""
 
-from typing import Any, Literal
+import time
+from typing import Any
 
 import polars as pl
 from fastapi import Response
+from pydantic import Field
 
 from quadwalk.service.api.responses import UnknownItems, table_response
+from quadwalk.service.attribution import Place
 from quadwalk.service.registry import UserContext
-
-Place = Literal["recommendations", "similar", "together", "trending"]
+from quadwalk.service.store.results import Impression
 
 
 class ServedList(UnknownItems):
     """The fields beside a list's `items`."""
 
+    id: str = Field(description="An event that gives this as `recommendation` counts for the list.")
+    model: str = Field(description="`champion`, or `challenger` in a trial.")
+
 
 def list_response(context: UserContext, place: Place, table: pl.DataFrame, **more: Any) -> Response:
-    """`{"items": the table's rows, **more}`. The table has an `item` column."""
-    return table_response("items", table, **more)
+    """`{"items": the table's rows, "id", "model", **more}`. The table has an `item` column."""
+    shown = Impression(time.time(), context.role, place, context.trial_user)
+    list_id = context.recorder.record(shown, table.get_column("item").to_list())
+    return table_response("items", table, id=list_id, model=context.role, **more)

@@ -1,36 +1,36 @@
 """The request models of the mutation and catalogue routes."""
 
-from typing import Annotated, NotRequired
+from typing import TYPE_CHECKING, Annotated, Any, NotRequired
 
-from pydantic import Field, with_config
-from typing_extensions import TypedDict  # Pydantic needs this one before Python 3.12
+from pydantic import Field
 
+from quadwalk.data.schema import EVENT_COLUMNS, ITEM_COLUMNS, USER_COLUMNS
 from quadwalk.service import limits
 from quadwalk.service.api.fields import (
     STRICT,
-    Categories,
     EventId,
     Id,
     Ids,
-    Interaction,
     K,
     StrictModel,
-    Text,
+    Time,
     max_length,
+    record_type,
 )
 
+_CITATION = Field(description="The `id` of the served list that led to this event.")
+_WITH_ATTRIBUTES = STRICT | {"extra": "allow"}
 
-@with_config(STRICT)
-class Event(Interaction):
-    user: Id
-    id: NotRequired[EventId | None]
-
-
-@with_config(STRICT)
-class Item(TypedDict):
-    item: Id
-    title: NotRequired[Text | None]
-    categories: NotRequired[Categories | None]
+if TYPE_CHECKING:
+    Event = dict[str, Any]
+    Item = dict[str, Any]
+    User = dict[str, Any]
+else:
+    Event = record_type(
+        "Event", EVENT_COLUMNS, "item", recommendation=NotRequired[Annotated[str | None, _CITATION]]
+    )
+    Item = record_type("Item", ITEM_COLUMNS, "item", _WITH_ATTRIBUTES)
+    User = record_type("User", USER_COLUMNS, "user", _WITH_ATTRIBUTES)
 
 
 class Search(StrictModel):
@@ -39,13 +39,42 @@ class Search(StrictModel):
 
 
 class Events(StrictModel):
-    events: Annotated[list[Event], max_length(limits.BATCH)]
+    events: Annotated[list[Event], max_length(limits.BATCH)] = Field(
+        description="They are logged in this order.", examples=[[]]
+    )
 
 
 class Items(StrictModel):
-    items: Annotated[list[Item], max_length(limits.BATCH)]
+    items: Annotated[list[Item], max_length(limits.BATCH)] = Field(
+        description="Any further field is an attribute, such as `price`. "
+        "What is left out or null stays as it was.",
+        examples=[[]],
+    )
+
+
+class Users(StrictModel):
+    users: Annotated[list[User], max_length(limits.BATCH)] = Field(
+        description="Any field beside `user` is an attribute, such as `country`.", examples=[[]]
+    )
 
 
 class Stock(StrictModel):
-    hide: Ids = Field([], description="Items to keep out of every list.")
-    show: Ids = Field([], description="Hidden items to allow again.")
+    hide: Ids = Field([], description="Items to keep out of every list.", examples=[[]])
+    show: Ids = Field([], description="Hidden items to allow again.", examples=[[]])
+
+
+class Retraction(StrictModel):
+    """Either `ids`, or both ends of a span of arrival."""
+
+    model_config = {"json_schema_extra": {"examples": [{"ids": []}]}}  # noqa: RUF012
+
+    ids: Annotated[list[EventId], max_length(limits.BATCH)] | None = Field(
+        None, description="The events' own ids."
+    )
+    since: Time | None = Field(None, description="Events that were posted at or after this time,")
+    until: Time | None = Field(None, description="and before this one, whatever their own times.")
+
+
+class Merge(StrictModel):
+    user: Id = Field(description="The id whose events move.", examples=["example-visitor"])
+    into: Id = Field(description="The user who gets them.", examples=["example-customer"])

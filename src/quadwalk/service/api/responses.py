@@ -25,14 +25,25 @@ class UnknownItems(BaseModel):
 
 
 class Logged(UnknownItems):
-    accepted: int
+    accepted: int = Field(description="Events that were logged.")
     duplicates: int = Field(description="Left out, as their ids have been logged before.")
     forgotten: int = Field(description="Left out, as they date from before their user's erasure.")
+    deleted: int = Field(description="Left out, as their item has been deleted.")
+    credited: int = Field(description="Accepted events that were credited to the list they cite.")
 
 
 class Added(BaseModel):
-    added: int = Field(description="New items, which count at once.")
-    known: int = Field(description="Known items, whose descriptions change at the next refit.")
+    added: int = Field(description="Ids that are new.")
+    known: int = Field(description="Ids that were known already.")
+
+
+class Retracted(BaseModel):
+    retracted: int = Field(description="Events that no longer count.")
+    unknown_ids: list[str] = Field(description="Given ids that no remaining event has.")
+
+
+class Merged(BaseModel):
+    events: int = Field(description="Events that were moved.")
 
 
 class FoundItems(BaseModel):
@@ -54,12 +65,12 @@ class Fact(BaseModel):
 
 
 class ModelInfo(BaseModel):
-    method: str
-    users: int
-    items: int
+    method: str = Field(description="The method that was fitted, such as `quad`.")
+    users: int = Field(description="Users in the model.")
+    items: int = Field(description="Items, including those posted since the last refit.")
     generation: int = Field(description="Goes up with each refit or replaced file.")
     position: int = Field(description="The log position that the model includes.")
     pending: int = Field(description="Logged changes that await a refit.")
-    refitting: bool
+    refitting: bool = Field(description="Whether a new model is wanted or on its way.")
     error: str | None = Field(description="Why the last refit or reload failed.")
-    info: list[Fact]
+    info: list[Fact] = Field(description="What `quadwalk info` shows.")
