@@ -29,6 +29,22 @@ def model(data, method):
 
 
 @pytest.fixture(scope="session")
+def described(tables):
+    """The generated data with attributes of films and of users, some of them missing."""
+    events, items = tables
+    number = pl.col("item").cast(int)
+    items = items.with_columns(
+        price=pl.when(number % 25 > 0).then(number * 7 % 40 + 0.5),
+        maker=pl.when(number % 31 > 0).then(pl.format("m{}", number % 12)),
+        shops=pl.concat_list(pl.format("s{}", number % 3), pl.format("s{}", number % 5)),
+    )
+    number = pl.col("user").cast(int)
+    users = pl.DataFrame({"user": [*map(str, range(1, 601)), "601"]})
+    users = users.with_columns(age=18 + number % 50, shop=pl.format("s{}", number % 4))
+    return qw.read(events, items, users, categories="categories")
+
+
+@pytest.fixture(scope="session")
 def make_data():
     """Data from rows of (user, item, *details), and categories by item."""
 

@@ -186,3 +186,40 @@ def test_help_shows_an_example(quadwalk, name):
 def test_help_names_every_method(quadwalk):
     text = quadwalk("fit -h").out
     assert all(name in text for name in METHODS)
+
+
+def test_every_place_takes_the_rules(quadwalk, described):
+    model = qw.fit(described, "rp3beta")
+    model.save("shop.qw")
+    line = "--where 'price < most' --param most=30 --boost price --at-most maker=1,shops=3"
+    line += " --owned allow --offset 2 --reasons -k 4 --user 17 -o out.parquet"
+    rules = {"where": "price < 30", "boost": "price", "at_most": {"maker": 1, "shops": 3}}
+    rules |= {"owned": "allow", "offset": 2, "reasons": True, "k": 4}
+    for command, expected in {
+        "recommend shop.qw": model.recommend("17", **rules),
+        "recommend shop.qw --attribute age=30": model.recommend_for(user="17", **rules),
+        "similar shop.qw 5 9": model.similar(["5", "9"], user="17", **rules),
+        "together shop.qw 5,9": model.together(["5", "9"], user="17", **rules),
+        "trending shop.qw": model.trending(user="17", **rules),
+    }.items():
+        quadwalk(f"{command} {line}")
+        assert_frame_equal(pl.read_parquet("out.parquet"), expected)
+    assert "\nboost,boost," in quadwalk("explain shop.qw 17 1 --boost price").out
+
+    users = model.audience("5", 8, where="age > 30")["user"]
+    Path("opted-out.txt").write_text("\n".join(users[:3]))
+    quadwalk("audience shop.qw 5 -k 5 --where 'age > 30' --exclude opted-out.txt -o out.parquet")
+    assert pl.read_parquet("out.parquet")["user"].equals(users[3:])
+
+
+def test_last_weeks_lists_and_visitors_come_from_files(quadwalk, tables):
+    model = qw.load("m.qw")
+    quadwalk("recommend m.qw --user 1 2 -o last.csv")
+    quadwalk("recommend m.qw --user 1 2 --exclude last.csv -o out.parquet")
+    expected = model.recommend(["1", "2"], exclude=model.recommend(["1", "2"]))
+    assert_frame_equal(pl.read_parquet("out.parquet"), expected)
+    assert "lost.csv" in quadwalk("recommend m.qw --all --exclude lost.csv", 1).err
+
+    tables[0].filter(pl.col("user").is_in(["1", "2"])).write_csv("visits.csv")
+    quadwalk("recommend m.qw --histories visits.csv -o out.parquet")
+    assert_frame_equal(pl.read_parquet("out.parquet"), model.recommend(["1", "2"]))

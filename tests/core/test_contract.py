@@ -1,6 +1,8 @@
 """The list contract, which every method must keep."""
 
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -73,6 +75,9 @@ def test_a_loaded_model_answers_as_the_fitted_one(model, tmp_path):
         lambda m: m.recommend_for({"5": 4, "9": 1}),
         lambda m: m.predict([("1", "2"), ("nobody", "2")]),
         lambda m: m.similar("5"),
+        lambda m: m.together(["5", "9"], user="1", reasons=True),
+        lambda m: m.trending(where="first_seen > '2000-01-01'", boost="1 + popularity"),
+        lambda m: m.audience("5"),
         lambda m: m.profile("1"),
         lambda m: m.explain("1", "5"),
         lambda m: m.info(),
@@ -216,6 +221,7 @@ def test_candidates_are_ranked_as_in_the_whole_list(model):
     candidates = everything["item"].gather([100, 3, 40, 0]).to_list()
     ranked = model.rank("2", [*candidates, model.history("2")["item"][0], "no such item"])
     same(ranked.drop("rank"), everything.gather([0, 3, 40, 100]).drop("user", "rank"))
+    assert len(model.rank("2", model.items["item"], owned="allow")) == 150
 
 
 @pytest.mark.parametrize("user", ["1", "300", "stranger"])
@@ -245,6 +251,212 @@ def test_similar_items_obey_the_filters(model):
     dramas = similar.filter(pl.col("item").is_in(in_category(model, "Drama")))
     narrow = model.similar("5", 3, categories="Drama", exclude=dramas["item"][0])
     same(narrow.drop("rank"), dramas.slice(1, 3).drop("rank"))
+
+
+PLACES = {
+    "user": lambda m, k, **rules: m.recommend_for(None, k, user="17", **rules),
+    "stranger": lambda m, k, **rules: m.recommend_for(None, k, user="nobody", **rules),
+    "similar": lambda m, k, **rules: m.similar(["5", "9"], k, user="17", **rules),
+    "together": lambda m, k, **rules: m.together(["5", "9"], k, user="17", **rules),
+    "trending": lambda m, k, **rules: m.trending(k, user="17", **rules),
+}
+RULES = {
+    "where": "price < most AND NOT array_contains(categories, 'Horror')",
+    "params": {"most": 30},
+    "boost": "CASE WHEN maker = 'm3' THEN 4 ELSE 1 END",
+    "at_most": {"maker": 1, "categories": 4},
+}
+
+
+@pytest.fixture(scope="module")
+def shop(described, method):
+    """Without quotas, so that a short list is the start of a longer one."""
+    return qw.fit(described, method, **{"top_categories": 0} if method == "cwqg" else {})
+
+
+@pytest.fixture(params=list(PLACES))
+def place(request, shop):
+    return partial(PLACES[request.param], shop)
+
+
+def unranked(lists):
+    return lists.drop("rank")
+
+
+def capped(lists, model, at_most):
+    """The rows that a greedy pass keeps."""
+    attributes = {row["item"]: row for row in model.items.iter_rows(named=True)}
+    counts, keep = Counter(), []
+    for item in lists["item"]:
+        cells = {name: attributes[item][name] for name in at_most}
+        lists_of = {name: v if isinstance(v, list) else [v] for name, v in cells.items()}
+        groups = {(name, v) for name, values in lists_of.items() for v in values if v is not None}
+        keep.append(all(counts[group] < at_most[group[0]] for group in groups))
+        counts.update(groups if keep[-1] else ())
+    return lists.filter(keep)
+
+
+def test_every_place_lists_all_that_is_eligible_in_order(place, shop):
+    everything = place(1000, reasons=True)
+    assert everything.columns == ["rank", "item", "score", "source", "title", "reason"]
+    assert everything["item"].is_unique().all() and everything["score"].is_finite().all()
+    assert everything["score"].is_sorted(descending=True)
+    missing = set(shop.items["item"]) - set(everything["item"])
+    assert missing <= {"5", "9", *shop.history("17")["item"]}
+    same(place(7), everything.head(7).drop("reason"))
+
+
+def test_where_filters_and_changes_no_score(place, shop):
+    cheap = shop.items.filter(pl.col("price") < 5, ~pl.col("categories").list.contains("Horror"))
+    expected = place(1000).filter(pl.col("item").is_in(cheap["item"].implode()))
+    found = place(10, where=RULES["where"], params={"most": 5})
+    same(unranked(found), unranked(expected.head(10)))
+    assert place(10, where="price < 0", at_most={"maker": 1}, reasons=True).is_empty()
+
+
+def test_a_boost_multiplies_scores_and_lifts_an_item_from_the_far_end(place):
+    plain = place(1000)
+    same(place(1000, boost="1"), plain)
+    scored = plain.filter(pl.col("score") > 0)
+    if scored.is_empty():  # `popular` has nothing to say of an item's neighbours but the fallback
+        scored = plain
+    last, score = scored["item", "score"].row(-1)
+    boosted = place(1000, boost="CASE WHEN item = chosen THEN 1e9 END", params={"chosen": last})
+    assert boosted["score"].is_sorted(descending=True)
+    assert set(boosted["item"]) == set(plain["item"])
+    assert boosted["item"].index_of(last) < max(plain["item"].index_of(last), 1)
+    if score > 0:
+        assert boosted.filter(item=last)["score"].item() == pytest.approx(score * 1e9, 1e-5)
+    same(place(3, boost="CASE WHEN item = :it THEN 1e9 END", params={"it": last}), boosted.head(3))
+
+
+@pytest.mark.parametrize("factor", ["0", "-3"])
+def test_a_boost_of_zero_or_less_demotes_without_removing(place, factor):
+    plain = place(1000)
+    first = plain["item"][0]
+    boosted = place(1000, boost=f"CASE WHEN item = '{first}' THEN {factor} ELSE 1 END")
+    assert boosted["item"].index_of(first) >= (plain["score"] > 1e-15).sum() - 1
+    assert boosted["score"].is_finite().all() and len(boosted) == len(plain)
+
+
+@pytest.mark.parametrize(
+    "at_most", [{"maker": 1}, {"categories": 1}, {"maker": 2, "shops": 3}, {"price": 1}]
+)
+@pytest.mark.parametrize("k", [3, 12, 1000])
+def test_caps_take_the_best_items_that_fit(place, shop, at_most, k):
+    expected = capped(place(1000), shop, at_most).head(k)
+    same(unranked(place(k, at_most=at_most)), unranked(expected))
+
+
+@pytest.mark.parametrize("rules", [{}, RULES])
+def test_pages_make_up_the_list(place, rules):
+    same(pl.concat(place(6, offset=at, **rules) for at in range(0, 24, 6)), place(24, **rules))
+    assert place(5, offset=10**12, **rules).is_empty()
+
+
+@pytest.mark.parametrize("rules", [{}, {"calibration": 0.7}, {"at_most": {"categories": 60}}])
+def test_pages_neither_repeat_nor_skip_under_quotas_or_calibration(model, rules):
+    pages = [model.recommend(["1", "2"], 40, offset=at, **rules) for at in range(0, 160, 40)]
+    same(pages[0], model.recommend(["1", "2"], 40, **rules))
+    found, whole = pl.concat(pages), model.recommend(["1", "2"], 160, **rules)
+    assert sorted(found["user", "item"].rows()) == sorted(whole["user", "item"].rows())
+    assert sorted(found["user", "rank"].rows()) == whole["user", "rank"].rows()
+
+
+def test_owned_items_are_excluded_allowed_or_all_there_is(place, shop):
+    allowed = place(1000, owned="allow")
+    own = set(allowed["item"]) - set(place(1000, owned="exclude")["item"])
+    assert own in (
+        set(shop.history("17")["item"]) - {"5", "9"},
+        set(shop.history("17")["item"]),
+        set(),
+    )
+    same(unranked(place(1000, owned="only")), unranked(allowed.filter(pl.col("item").is_in(own))))
+    same(place(10, owned="exclude"), place(10))
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        RULES,
+        RULES | {"offset": 5, "calibration": 0.5, "reasons": True},
+        {"owned": "only", "at_most": {"maker": 1}},
+        {"where": "array_contains(shops, user.shop)", "boost": "1 + (price < user.age)"},
+    ],
+)
+def test_batch_and_single_agree_under_rules(shop, rules):
+    users = [*USERS, "601", "stranger"]
+    each = [
+        shop.recommend_for(user=u, **rules).select(pl.lit(u).alias("user"), pl.all()) for u in users
+    ]
+    same(shop.recommend(users, **rules), pl.concat(each))
+
+
+@pytest.mark.parametrize("rule", ["exclude", "only"])
+@pytest.mark.parametrize("more", [{}, {"at_most": {"categories": 2}}, {"calibration": 0.5}])
+def test_a_table_with_users_applies_user_by_user(model, rule, more):
+    last_week = pl.concat([model.recommend(USERS[:2], 120), model.recommend(USERS[2:4], 5)])
+    by_user = {user: last_week.filter(user=user)["item"].to_list() for user in USERS}
+    expected = pl.concat(model.recommend(u, **{rule: by_user[u]}, **more) for u in USERS)
+    same(model.recommend(USERS, **{rule: last_week}, **more), expected)
+    same(model.recommend(USERS, **{rule: by_user}, **more), expected)
+    own = model.similar("5", user="2", **{rule: last_week})
+    same(own, model.similar("5", user="2", **{rule: by_user["2"]}))
+
+
+@pytest.mark.parametrize("user", ["1", "601", "stranger"])
+def test_parts_sum_to_the_score_under_rules(shop, user):
+    rules = {"boost": "price / 10", "viewing": "3", "owned": "allow"}
+    lists = shop.recommend(user, 150, **rules).gather_every(13)
+    for item, score in lists["item", "score"].iter_rows():
+        parts = shop.explain(user, item, **rules)
+        assert parts["contribution"].sum() == pytest.approx(score, 1e-3, 1e-5)
+    assert "boost" in shop.explain(user, "1", **rules)["kind"]
+
+
+@pytest.mark.parametrize("columns", [["rating", "time"], []])
+def test_a_table_of_visitors_gets_the_list_of_each(model, data, columns):
+    events = data.events.filter(pl.col("user").is_in(USERS)).select("user", "item", *columns)
+    # These ids are those of other stored users, whose histories must stay out of it.
+    events = events.with_columns((pl.col("user").cast(int) + 1).cast(str)).reverse()
+    events = pl.concat([events, pl.DataFrame({"user": ["lost"], "item": ["?"]})], how="diagonal")
+    lists = model.recommend(histories=events, reasons=True)
+    for (user,), own in events.group_by("user"):
+        expected = model.recommend_for(own.drop("user"), reasons=True)
+        same(lists.filter(user=user).drop("user"), expected)
+    assert (
+        lists["user"].unique(maintain_order=True).equals(events["user"].unique(maintain_order=True))
+    )
+
+
+def test_an_audience_holds_every_user_who_lacks_the_item_and_obeys_the_rules(shop):
+    everyone = shop.audience("5", 10**12, reasons=True)
+    assert everyone.columns == ["rank", "user", "score", "source", "reason"]
+    owners = set(shop.events.filter(item="5")["user"])
+    assert sorted(everyone["user"]) == sorted(set(shop.users) - owners)
+    same(everyone, everyone.sort(-pl.col("score"), "user"))
+    everyone = everyone.drop("reason")
+    same(shop.audience("5", 7, offset=4), everyone.slice(4, 7))
+    assert set(shop.audience("5", 1000, owned="only")["user"]) == owners
+
+    joined = everyone.join(shop.user_attributes, on="user", maintain_order="left")
+    young = joined.filter(pl.col("age") < 36)["user"]
+    found = shop.audience("5", 9, where="age < page.price + 0.5", exclude=young[0])
+    assert found["user"].to_list() == young[1:10].to_list()
+    first_of_each = joined.unique("shop", keep="first", maintain_order=True)["user"]
+    assert shop.audience("5", 9, at_most={"shop": 1})["user"].equals(first_of_each)
+    assert shop.audience("5", 1, boost="CASE WHEN age = 20 THEN 1e9 END", only=young).join(
+        shop.user_attributes, on="user"
+    )["age"].to_list() == [20]
+
+
+def test_a_visitor_with_a_users_attributes_gets_their_list(shop):
+    assert "601" in shop.recommend(k=1)["user"]
+    attributes = shop.user_attributes.filter(user="601").drop("user").row(0, named=True)
+    expected = shop.recommend("601").drop("user")
+    same(shop.recommend_for(attributes=attributes), expected)
+    same(shop.recommend_for(attributes={n: str(v) for n, v in attributes.items()}), expected)
+    same(shop.recommend_for(user="601", attributes={"age": attributes["age"]}), expected)
 
 
 def test_a_profile_is_shares_largest_first(model):
@@ -342,6 +554,9 @@ def test_degenerate_data(method, make_data, case, details, categories, tmp_path)
     assert_sound(model.recommend(k=3, reasons=True), model, 3)
     assert_sound(model.recommend(k=2, calibration=1), model, 2)
     assert len(model.similar("a", 100)) == len(model.items) - 1
+    assert len(model.together("a", 100, reasons=True)) == len(model.items) - 1
+    assert len(model.trending(100, reasons=True, at_most={"item": 1})) == len(model.items)
+    assert len(model.audience("a", 100, owned="allow", reasons=True)) == len(model.users)
     assert model.explain(model.users[0], "a")["contribution"].is_finite().all()
     assert model.profile(model.users[0])["share"].is_finite().all()
     if details:

@@ -65,6 +65,26 @@ def test_unknown_items_are_reported_and_left_out(model, caplog):
     assert "'typo'" in caplog.text and "'gone'" in caplog.text
 
 
+def test_unknown_candidates_and_items_of_a_cart_are_named(model, caplog):
+    assert model.rank("stranger", ["5", "gone"])["item"].to_list() == ["5"]
+    assert model.together(["5", "typo"]).equals(model.together("5"))
+    assert "'typo'" in caplog.text and "'gone'" in caplog.text
+
+
+def test_a_prediction_needs_no_user_with_a_history(model):
+    found = model.predict([(None, "7")], history={"5": 4})
+    assert found["user"].to_list() == [None]
+    assert found["rating"].equals(model.predict([("nobody", "7")], history={"5": 4})["rating"])
+
+
+def test_a_file_of_lists_is_excluded_user_by_user(model, tmp_path):
+    last_week = model.recommend(["1", "2"])
+    last_week.rename({"user": "CustomerID", "item": "SKU"}).write_csv(tmp_path / "sent.csv")
+    found = model.recommend(["1", "2", "3"], exclude=tmp_path / "sent.csv")
+    assert found.join(last_week, ["user", "item"]).is_empty()
+    assert found.filter(user="3").equals(model.recommend("3"))
+
+
 def test_an_allow_list_may_be_a_file_or_a_table(model, tmp_path):
     (tmp_path / "stock.txt").write_text("5\n9\n12\n")
     table = pl.DataFrame({"item": [5, 9, 12]})
@@ -84,6 +104,20 @@ def test_an_allow_list_may_be_a_file_or_a_table(model, tmp_path):
         (lambda m: m.recommend("1", categories="comdy"), "the nearest is 'Comedy'"),
         (lambda m: m.recommend("1", category="Comedy"), "the nearest is 'categories'"),
         (lambda m: m.similar("5", calibration=1), "unknown rule 'calibration'"),
+        (lambda m: m.audience("5", categories="Drama"), "unknown rule 'categories'"),
+        (lambda m: m.trending(were="true"), "the nearest is 'where'"),
+        (lambda m: m.rank("1", ["5"], ownd="allow"), "the nearest is 'owned'"),
+        (lambda m: m.explain("1", "5", bost="2"), "the nearest is 'boost'"),
+        (lambda m: m.together([]), "at least one item"),
+        (lambda m: m.recommend("1", offset=-1), "offset must be"),
+        (lambda m: m.recommend("1", owned=True), "owned: expected 'exclude'"),
+        (lambda m: m.recommend("1", at_most={"categorys": 2}), "at_most: .* is 'categories'"),
+        (lambda m: m.recommend("1", at_most={"categories": 0}), "at_most: categories must be"),
+        (lambda m: m.recommend("1", at_most=2), "at_most: give a limit"),
+        (lambda m: m.recommend("1", exclude={"5": 4}), "for its keys, pass a list"),
+        (lambda m: m.similar("5", exclude=m.recommend("1")), "exclude: .* needs a user"),
+        (lambda m: m.recommend("1", histories=m.events), "not both"),
+        (lambda m: m.recommend_for(attributes={"age": 3}), "fit it with a users file"),
         (lambda m: m.similar("nothing"), "unknown item 'nothing'"),
         (lambda m: m.explain("1", "nothing"), "unknown item 'nothing'"),
         (lambda m: m.profile("nobody"), "unknown user 'nobody'"),

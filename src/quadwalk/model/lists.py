@@ -1,58 +1,146 @@
-"""From histories to finished lists: the method's ranking, the fallback, then calibration."""
+"""From a ranking to finished lists: each user's own filters, caps, calibration and paging."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from quadwalk.data.catalogue import Catalogue
-from quadwalk.data.interactions import Histories
-from quadwalk.kernels.lists import calibrate, top_up
+from quadwalk.kernels.lists import calibrate
 from quadwalk.kernels.sparse import Sparse
-from quadwalk.methods.base import Criteria, Recommender
+from quadwalk.methods.base import single
+from quadwalk.model.ranking import Lists, Ranking, fallback_scores, is_personal
+from quadwalk.model.request import Request
+from quadwalk.model.rules import Caps, narrowed, without
 
+__all__ = ["Lists", "UserFilters", "fallback_scores", "is_personal", "make_lists"]
+
+# Each trades the time of one ranking against the chance of needing another.
+_CAPPED_DEPTH = 4  # times the length of the list
+_EXCLUDED_SPARES = 100  # the most that a batch fetches to make up for users' own exclusions
 _CALIBRATION_SPARES = 100  # how far below the list calibration may look for a better mix
+_NOTHING = np.empty(0, np.uint32)
 
 
-class Lists(NamedTuple):
-    entries: Sparse  # items and scores, best first
-    fallback: np.ndarray  # for each entry, whether popularity put it there
+class UserFilters(NamedTuple):
+    """Filters that differ within a block, each (n_users, n_items) with ascending rows.
+
+    They are kept apart from `Criteria.excluded`, as a filter must not change any score.
+    """
+
+    only: Sequence[Sparse] = ()
+    exclude: Sparse | None = None
+
+    def apply(self, ranking: Ranking, user: int) -> Ranking:
+        """One user's ranking, with their filters in its mask."""
+        mask, row = ranking.criteria.mask, np.array([user])
+        for allowed in self.only:
+            mask = narrowed(mask, allowed.take(row).indices)
+        if self.exclude is not None:
+            mask = without(mask, self.exclude.take(row).indices)
+        return ranking.row(user).masked(mask)
 
 
-def make_lists(
-    method: Recommender[Any], histories: Histories, k: int, criteria: Criteria, calibration: float
-) -> Lists:
-    catalogue = method.catalogue
-    calibrating = calibration > 0 and catalogue.categories.width > 0
-    depth = min(k + _CALIBRATION_SPARES, catalogue.size) if calibrating else k
-    ranked = method.rank(histories, depth, criteria)
-    if len(ranked.indices) == depth * ranked.height:
-        lists = Lists(ranked, np.zeros(len(ranked.indices), np.bool_))
+def make_lists(ranking: Ranking, request: Request, filters: UserFilters) -> Lists:
+    users, quotas = (
+        ranking.histories.height,
+        ranking.method.has_quotas,
+    )
+    is_filtered = bool(filters.only) or filters.exclude is not None
+    # Quotas and calibration choose a list as a whole, so it is not the start of a longer one.
+    by_page = request.offset > 0 and (quotas or request.calibration > 0)
+    if users == 0:
+        return ranking.top(request.k)
+    if by_page or filters.only or (is_filtered and (quotas or users == 1)):
+        each = (filters.apply(ranking, user) for user in range(users))
+        lists = Lists.stack(_one_list(own, request, by_page) for own in each)
     else:
-        lists = topped_up(method, ranked, depth, criteria, is_personal(method, histories))
+        lists = _select(ranking, request.offset + request.k, request, filters)
+    if not request.offset:
+        return lists
+    places = lists.entries.places - request.offset
+    return lists.where((places >= 0) & (places < request.k))
+
+
+def _one_list(ranking: Ranking, request: Request, by_page: bool) -> Lists:
+    stop = request.offset + request.k
+    size, shown = request.k if by_page else stop, _no_items(ranking)
+    while len(shown.fallback) < stop and ranking.criteria.mask.any():
+        page = _select(ranking, size, request, UserFilters(), shown.entries.indices)
+        shown = Lists.stack([shown, page]).as_one_row()
+        if len(page.fallback) < size:
+            break
+    return shown
+
+
+def _no_items(ranking: Ranking) -> Lists:
+    return Lists(Sparse.empty(1, len(ranking.criteria.mask)), np.zeros(0, np.bool_))
+
+
+def _select(
+    ranking: Ranking, k: int, request: Request, filters: UserFilters, shown: np.ndarray = _NOTHING
+) -> Lists:
+    """`k` items for each user. `shown` are a single user's earlier pages."""
+    catalogue = ranking.method.catalogue
+    calibrating = request.calibration > 0 and catalogue.categories.width > 0
+    depth = min(k + _CALIBRATION_SPARES * calibrating, catalogue.size)
+    if ranking.histories.height == 1 and filters.exclude is None:
+        lists = _best_for_one(ranking, depth, request.caps, shown)
+    else:
+        lists = _best_for_many(ranking, depth, request.caps, filters)
     if not calibrating:
         return lists
-    mixes = catalogue.mix(catalogue.tastes(histories))
-    chosen = calibrate(lists.entries, mixes, catalogue.category_shares, k, calibration)
-    return Lists(lists.entries.where(chosen), lists.fallback[chosen])
+    mixes, shares = catalogue.mix(catalogue.tastes(ranking.histories)), catalogue.category_shares
+    return lists.where(calibrate(lists.entries, mixes, shares, k, request.calibration))
 
 
-def is_personal(method: Recommender[Any], histories: Histories) -> np.ndarray:
-    return (histories.links.lengths > 0) & method.personal
+def _best_for_many(ranking: Ranking, k: int, caps: Caps | None, filters: UserFilters) -> Lists:
+    """Fetch more than `k`, drop what the rules forbid, and redo singly any list left short."""
+    if caps is None and filters.exclude is None:
+        return ranking.top(k)
+    spares = 0 if filters.exclude is None else min(filters.exclude.lengths.max(), _EXCLUDED_SPARES)
+    depth = _depth(ranking, k, caps) + int(spares)
+    lists = ranking.top(depth)
+    has_more = lists.entries.lengths == depth
+    if filters.exclude is not None:
+        lists = lists.where(~filters.exclude.contains(lists.entries.rows, lists.entries.indices))
+    lists = lists.where(lists.entries.places < k if caps is None else caps.admit(lists.entries, k))
+    if not (short := has_more & (lists.entries.lengths < k)).any():
+        return lists
+    users = np.flatnonzero(short).tolist()
+    redone = [_best_for_one(filters.apply(ranking, user), k, caps, _NOTHING) for user in users]
+    rows = np.where(short, len(short) + short.cumsum() - 1, np.arange(len(short)))
+    return Lists.stack([lists, *redone]).take(rows)
 
 
-def fallback_scores(
-    method: Recommender[Any] | Catalogue, items: np.ndarray, personal: np.ndarray
-) -> np.ndarray:
-    """The items' popularity, less 1 in a personal list so that they sort last."""
-    return method.popularity[items] - personal
+def _best_for_one(ranking: Ranking, k: int, caps: Caps | None, shown: np.ndarray) -> Lists:
+    """Take the best items that fit the caps; while short, rank again without the full groups."""
+    mask = ranking.criteria.mask
+    if caps is None:
+        return (ranking.masked(without(mask, shown)) if len(shown) else ranking).top(k)
+    depth, taken, rounds = _depth(ranking, k, caps), shown, [_no_items(ranking)]
+    while len(taken) < len(shown) + k:
+        if len(taken):
+            mask = without(mask, taken)
+            caps.close_full_groups(mask, taken)
+            if not mask.any():
+                break
+        found = ranking.masked(mask).top(depth)
+        both = np.concatenate([taken, found.entries.indices])
+        admitted = caps.admit(single(both, len(mask)), len(shown) + k)
+        rounds.append(found.where(admitted[len(taken) :]))
+        taken = both[admitted]
+        if len(found.fallback) < depth:
+            break
+    return rounds[-1] if len(rounds) <= 2 else _in_order(Lists.stack(rounds).as_one_row())
 
 
-def topped_up(
-    method: Recommender[Any], ranked: Sparse, k: int, criteria: Criteria, personal: np.ndarray
-) -> Lists:
-    """Fill rows shorter than `k` with the most popular eligible items."""
-    order, mask = method.by_popularity, criteria.mask
-    extra = top_up(ranked, order if mask.all() else order[mask[order]], criteria.excluded, k)
-    scores = fallback_scores(method, extra.indices, personal.repeat(extra.lengths))
-    entries = ranked.plus(extra.weighted(scores))
-    return Lists(entries, entries.places >= ranked.lengths.repeat(entries.lengths))
+def _depth(ranking: Ranking, k: int, caps: Caps | None) -> int:
+    return k if caps is None else min(k * _CAPPED_DEPTH, ranking.method.catalogue.size + 1)
+
+
+def _in_order(lists: Lists) -> Lists:
+    """One row by score: under a narrower mask, a method may find an item that it had missed."""
+    entries = lists.entries
+    order = np.argsort(-entries.values, kind="stable")
+    entries = entries._replace(indices=entries.indices[order], values=entries.values[order])
+    return Lists(entries, lists.fallback[order])

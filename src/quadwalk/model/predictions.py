@@ -21,25 +21,25 @@ def predict_pairs(state: State, pairs: pl.DataFrame, visit: Visit | None) -> pl.
         state.items.find(pairs["item"].to_list()),
     )
     order = np.argsort(users, kind="stable")
-    askers, counts = np.unique(users, return_counts=True)
+    distinct, counts = np.unique(users, return_counts=True)
     indptr = offsets(counts)
     ratings, sources = np.empty(len(pairs)), np.empty(len(pairs), np.uint32)
 
     def predict(span: tuple[int, int]) -> None:
         start, stop = span
         rows = order[indptr[start] : indptr[stop]]
-        histories = histories_for(state, askers[start:stop], visit)
+        histories = histories_for(state, distinct[start:stop], visit)
         asked = Sparse.ones(
             offsets(counts[start:stop]), items[rows].astype(np.uint32), catalogue.size
         )
         no_item, no_user = items[rows] == UNKNOWN, (histories.links.lengths == 0)[asked.rows]
-        guess = histories.mean_ratings(scale.mean)[asked.rows]
-        guess += np.where(no_item, 0, catalogue.item_bias[items[rows]])
+        predicted = histories.mean_ratings(scale.mean)[asked.rows]
+        predicted += np.where(no_item, 0, catalogue.item_bias[items[rows]])
         both = ~(no_item | no_user)
-        guess[both] = method.predict(histories, asked.where(both))
-        ratings[rows], sources[rows] = guess, no_item + 2 * no_user
+        predicted[both] = method.predict(histories, asked.where(both))
+        ratings[rows], sources[rows] = predicted, no_item + 2 * no_user
 
-    blocks = spans(len(askers), 256)
+    blocks = spans(len(distinct), 256)
     for _ in track(in_parallel(predict, blocks), "Predicting", len(blocks)):
         pass
     labels = pl.Series([method.name, "user-average", "item-average", "average"])

@@ -1,44 +1,89 @@
-"""Lists as the tables that callers get."""
+"""A request's lists for a block of users, as the table that callers get."""
+
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from quadwalk.data.interactions import Histories
+from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Criteria
-from quadwalk.model.lists import Lists, make_lists
+from quadwalk.model.arguments import RuleError
+from quadwalk.model.lists import UserFilters, make_lists
+from quadwalk.model.ranking import Lists, Ranking
 from quadwalk.model.reasons import short_reasons
-from quadwalk.model.rules import Request
+from quadwalk.model.request import Owned, Request
 from quadwalk.model.state import State
 
 _RANKS = pl.int_range(1, 1001, eager=True).alias("rank")
 
 
-def list_table(
-    state: State, histories: Histories, request: Request, users: pl.Series | None = None
-) -> pl.DataFrame:
-    """A list for each history, led by its entry of `users` if they are given."""
-    method = state.recommender
-    viewing = tuple(state.items.numbers[item] for item in request.viewing if item in state.items)
-    criteria = Criteria(request.mask, method.catalogue.excluded(histories), viewing=viewing)
-    lists = make_lists(method, histories, request.k, criteria, request.calibration)
-    columns = list_columns(state, lists)
-    if users is not None and len(users) == 1:
-        columns.insert(0, users.new_from_index(0, len(lists.fallback)))
-    elif users is not None:
-        columns.insert(0, users[pl.Series(lists.entries.rows)])
+class Askers(NamedTuple):
+    """A block of users or visitors."""
+
+    histories: Histories
+    ids: pl.Series | list[str] | None  # None for a visitor with no id
+    features: Sparse | None = None  # from their attributes
+
+
+def list_table(state: State, askers: Askers, request: Request) -> pl.DataFrame:
+    """Personal lists: user if the ids are a column, `list_columns`, and reason if asked for."""
+    method, histories = state.recommender, askers.histories
+    criteria = criteria_for(state, askers, request)
+    ranking = Ranking(method, method.rank, histories, criteria, request.boost)
+    lists = make_lists(ranking, request, filters_for(askers, request))
+    columns = list_columns(state, lists, request.offset)
+    if isinstance(users := askers.ids, pl.Series):
+        size, is_single = len(lists.fallback), len(users) == 1
+        own = users.new_from_index(0, size) if is_single else users[pl.Series(lists.entries.rows)]
+        columns.insert(0, own)
     if request.reasons:
         columns.append(short_reasons(state, histories, lists, criteria))
     return pl.DataFrame(columns)
 
 
-def list_columns(state: State, lists: Lists) -> list[pl.Series]:
+def criteria_for(state: State, askers: Askers, request: Request) -> Criteria:
+    numbers, owned = state.items.numbers, request.owned
+    return Criteria(
+        mask=request.mask,
+        excluded=excluded_as_owned(state, askers.histories, owned),
+        weights=request.boost.weights if request.boost else None,
+        viewing=tuple(numbers[item] for item in request.viewing if item in numbers),
+        repeats=None if owned is None else owned != "exclude",
+        user_features=askers.features,
+    )
+
+
+def excluded_as_owned(state: State, histories: Histories, owned: Owned | None) -> Sparse:
+    if owned == "exclude" or (owned is None and not state.recommender.catalogue.repeats):
+        return histories.links.where(histories.seen)
+    return Sparse.empty(histories.height, histories.links.width)
+
+
+def filters_for(askers: Askers, request: Request) -> UserFilters:
+    histories = askers.histories
+    only = [histories.links.where(histories.seen)] if request.owned == "only" else []
+    if request.only is None and request.exclude is None:
+        return UserFilters(only)
+    if askers.ids is None:
+        raise RuleError(
+            "only" if request.only else "exclude",
+            "a table with a user column applies user by user, so it needs a user; "
+            "to apply it to anyone, pass its item column",
+        )
+    users = list(askers.ids)
+    only += [request.only.rows(users)] if request.only else []
+    return UserFilters(only, request.exclude.rows(users) if request.exclude else None)
+
+
+def list_columns(state: State, lists: Lists, offset: int) -> list[pl.Series]:
     """rank, item, score, source, and title if there are any."""
     entries, size = lists.entries, len(lists.fallback)
-    # Making a column takes longer than ranking a short history, so cut from ready ones if we can.
-    if entries.height == 1 and size <= len(_RANKS):
-        ranks = _RANKS.slice(0, size)
+    # Making a column takes longer than ranking a short history, so slice ready ones if we can.
+    if entries.height == 1 and offset + size <= len(_RANKS):
+        ranks = _RANKS.slice(offset, size)
     else:
-        ranks = pl.Series("rank", entries.places + 1)
+        ranks = pl.Series("rank", entries.places + 1 + offset)
     if np.count_nonzero(lists.fallback):
         sources = state.sources[pl.Series(lists.fallback.astype(np.uint32))]
     else:

@@ -1,100 +1,94 @@
-"""What a caller may ask of a list."""
+"""Rules in the form that selection applies: boosts, caps, and item sets for each user."""
 
-from collections.abc import Iterable, Mapping
-from numbers import Integral, Real
-from typing import Any, NamedTuple, TypedDict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
-from quadwalk.data.vocabulary import UNKNOWN
-from quadwalk.errors import QuadwalkError, unknown
-from quadwalk.io import read_ids
-from quadwalk.model.arguments import few, is_table
-from quadwalk.model.state import State
-from quadwalk.progress import log
+from quadwalk.data.vocabulary import UNKNOWN, Vocabulary
+from quadwalk.kernels.caps import within_caps
+from quadwalk.kernels.sparse import Sparse, offsets
 
-
-class Filters(TypedDict, total=False):
-    """Which items are eligible. They act before selection, so a narrow one still fills a list."""
-
-    categories: Iterable[str] | str | None  # in any of these
-    only: Any  # among these: ids, a table or a Path
-    exclude: Any  # and not among these
+# A boost is clipped to this range, within which no weighted score is 0 or infinite in float32.
+MIN_BOOST, MAX_BOOST = 1e-18, 1e9
 
 
-class Rules(Filters, total=False):
-    viewing: Any  # the items on the current page: they shape the list and stay out of it
-    calibration: float  # 0 to 1: how hard to pull the category mix toward the user's own
-    reasons: bool  # add a `reason` column
+def best_first(scores: np.ndarray) -> np.ndarray:
+    """Positions by falling score, ties in order. Polars sorts several times faster than NumPy."""
+    table = pl.DataFrame({"score": scores}).with_row_index()
+    return table.sort("score", descending=True, maintain_order=True)["index"].to_numpy(
+        writable=True
+    )
 
 
-class Request(NamedTuple):
-    """A list's length and rules, checked."""
+@dataclass(frozen=True)
+class Boost:
+    """A factor for each item's score."""
 
-    k: int
-    mask: np.ndarray  # (n_items,) bool: whether the item is eligible
-    viewing: list[str]
-    calibration: float
-    reasons: bool
+    weights: np.ndarray  # (n_items,) float32, above 0
+    popularity: np.ndarray  # (n_items,) as the method gives it
+
+    @cached_property
+    def ceiling(self) -> float:
+        return float(self.weights.max(initial=1))
+
+    @cached_property
+    def by_popularity(self) -> np.ndarray:
+        """The order of the fallback."""
+        return best_first(self.popularity * self.weights)
+
+
+class Caps(NamedTuple):
+    """`at_most`. A group is the items that share one value of a capped attribute."""
+
+    groups: Sparse  # (n_items, n_groups)
+    members: Sparse  # its transpose
+    limits: np.ndarray  # (n_groups,) int64
+
+    def admit(self, ranked: Sparse, k: int) -> np.ndarray:
+        """Mark the best `k` entries of each row that keep within the caps."""
+        return within_caps(ranked, self.groups, self.limits, k)
+
+    def close_full_groups(self, mask: np.ndarray, listed: np.ndarray) -> None:
+        """Take out of `mask` every item that could not join `listed`."""
+        groups, counts = np.unique(self.groups.take(listed).indices, return_counts=True)
+        indptr, members = self.members.indptr, self.members.indices
+        for group in groups[counts >= self.limits[groups]].tolist():
+            mask[members[indptr[group] : indptr[group + 1]]] = False
+
+
+class ItemsByUser(NamedTuple):
+    """An `only` or `exclude` that differs from user to user."""
+
+    users: Vocabulary
+    items: Sparse  # a row for each user, ascending, then an empty one for everyone else
 
     @staticmethod
-    def of(state: State, k: int, rules: Mapping[str, Any], allowed: type = Rules) -> "Request":
-        for name in rules:
-            if name not in allowed.__annotations__:
-                raise unknown("rule", name, allowed.__annotations__)
-        viewing = listed(state, rules.get("viewing"))
-        return Request(
-            check_k(k, state),
-            _mask(state, rules, shut=listed(state, rules.get("exclude")) + viewing),
-            viewing,
-            _check_calibration(rules.get("calibration")),
-            bool(rules.get("reasons")),
-        )
+    def of(pairs: pl.DataFrame, items: Vocabulary) -> "ItemsByUser":
+        numbered = items.ids.to_frame("item").with_row_index("number")
+        known = pairs.join(numbered, on="item").select("user", "number").unique()
+        known = known.sort("user", "number")
+        runs = known["user"].rle().struct.unnest()
+        indptr = offsets(np.append(runs["len"].to_numpy(), 0))
+        numbers = known["number"].to_numpy(writable=True)
+        return ItemsByUser(Vocabulary(runs["value"]), Sparse.ones(indptr, numbers, len(items)))
+
+    def rows(self, users: list[str]) -> Sparse:
+        found = self.users.find(users)
+        return self.items.take(np.where(found == UNKNOWN, len(self.users), found))
 
 
-def listed(state: State, items: Any) -> list[str]:
-    """The ids in a collection, a table or a file."""
-    return read_ids(items) if is_table(items) else state.items.normalise(items)
-
-
-def check_k(k: int, state: State) -> int:
-    if not isinstance(k, int | Integral) or isinstance(k, bool) or k < 1:
-        raise QuadwalkError(f"k must be a whole number above 0, not {k!r}")
-    return min(int(k), len(state.everything))
-
-
-def _check_calibration(calibration: float | None) -> float:
-    if calibration is not None and not (
-        isinstance(calibration, float | Real) and 0 <= calibration <= 1
-    ):
-        raise QuadwalkError(f"calibration must be between 0 and 1, not {calibration!r}")
-    return float(calibration or 0)
-
-
-def _mask(state: State, rules: Mapping[str, Any], shut: list[str]) -> np.ndarray:
-    mask = state.everything
-    if names := state.categories.normalise(rules.get("categories")):
-        if not len(state.categories):
-            raise QuadwalkError("this model has no categories; fit it with an items file")
-        wanted = np.array([number for name in names for number in state.find_categories(name)])
-        mask = _narrowed(mask, state.members.take(wanted).indices)
-    if rules.get("only") is not None:
-        ids = listed(state, rules["only"])
-        if unknown_ids := state.items.unknown(ids):
-            log.warning(f"Allowed items that the model does not know: {few(unknown_ids)}")
-        mask = _narrowed(mask, _known(state, ids))
-    if shut:
-        mask = mask.copy()
-        mask[_known(state, shut)] = False
-    return mask
-
-
-def _known(state: State, ids: list[str]) -> np.ndarray:
-    found = state.items.find(ids)
-    return found[found != UNKNOWN]
-
-
-def _narrowed(mask: np.ndarray, items: np.ndarray) -> np.ndarray:
+def narrowed(mask: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """A copy of `mask` that allows nothing but `items`."""
     narrow = np.zeros_like(mask)
     narrow[items] = mask[items]
+    return narrow
+
+
+def without(mask: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """A copy of `mask` that does not allow `items`."""
+    narrow = mask.copy()
+    narrow[items] = False
     return narrow

@@ -6,19 +6,22 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
-from quadwalk.data.interactions import BLANKS, NO_LABEL, Events, Histories
+from quadwalk.data.interactions import BLANKS, NO_LABEL, Events, Histories, details_of
 from quadwalk.data.schema import DETAILS, EVENT_COLUMNS, EVENT_TYPES, LARGEST_TIME
 from quadwalk.data.vocabulary import UNKNOWN
 from quadwalk.errors import QuadwalkError
-from quadwalk.io import as_id, read_history
+from quadwalk.io import as_id, read_events, read_history
 from quadwalk.kernels.sparse import offsets
 from quadwalk.model.arguments import few, is_table
 from quadwalk.model.state import State
+from quadwalk.model.updating import usual_options
 from quadwalk.progress import log
 
 _TYPES = {name: code for code, name in enumerate(EVENT_TYPES)}
 _LARGEST = {name: spec.limit for name, spec in EVENT_COLUMNS.items() if spec.limit}
+_LEFT_OUT = "Left out of the history, as the model does not know them"
 
 
 class Visit(NamedTuple):
@@ -44,10 +47,33 @@ def parse_visit(state: State, history: Any = None, viewing: Sequence[str] = ()) 
 
     items = state.items.find(ids)
     if unknown_ids := state.items.unknown(ids):
-        log.warning(f"Left out of the history, as the model does not know them: {few(unknown_ids)}")
+        log.warning(f"{_LEFT_OUT}: {few(unknown_ids)}")
         known = items != UNKNOWN
         items, details = items[known], {name: column[known] for name, column in details.items()}
     return Visit(items, details)
+
+
+def read_visitors(state: State, source: Any) -> tuple[pl.Series, Events]:
+    """The visitors of a table, in its order, and their events as `parse_visit` would take them."""
+    table = read_events(source, usual=usual_options(state.reading))
+    if "basket" in table:  # a guest's basket is a visitor too
+        table = table.with_columns(pl.coalesce("user", "basket"), pl.col("basket").rank("dense"))
+    if "time" in table:
+        time = pl.col("time").fill_null(-LARGEST_TIME)
+    else:
+        time = state.latest + _time_step(state.latest) * pl.int_range(1, pl.len() + 1).over("user")
+    visitors = table["user"].unique(maintain_order=True)
+    codes = table.drop("id", strict=False).with_columns(
+        time=time,
+        user=pl.col("user").cast(pl.Enum(visitors)).to_physical(),
+        item=pl.col("item").cast(pl.Enum(state.items.ids), strict=False).to_physical(),
+    )
+    if codes["item"].has_nulls():
+        unknown_ids = table["item"].filter(codes["item"].is_null()).unique(maintain_order=True)
+        log.warning(f"{_LEFT_OUT}: {few(unknown_ids.to_list())}")
+        codes = codes.drop_nulls("item")
+    users, items = (codes[name].cast(pl.UInt32).to_numpy() for name in ("user", "item"))
+    return visitors, Events.sort(users, items, details_of(codes), len(visitors))
 
 
 def _records(history: Any) -> list[Mapping[str, Any]]:
@@ -103,24 +129,34 @@ def _detail(record: Mapping[str, Any], name: str, blank: np.generic) -> Any:
 def _dated(times: np.ndarray | None, count: int, latest: float) -> np.ndarray:
     """Events with no time are the newest, in the order given."""
     if times is None:
-        return latest + max(1.0, 2 * math.ulp(latest)) * np.arange(1.0, count + 1)
+        return latest + _time_step(latest) * np.arange(1.0, count + 1)
     if undated := [place for place, time in enumerate(times.tolist()) if time == -math.inf]:
         times[undated] = _dated(None, len(undated), times.max(initial=latest))
     return times
 
 
-def histories_for(state: State, users: np.ndarray, visit: Visit | None = None) -> Histories:
-    """A history for each numbered user, empty for an unknown one, each followed by `visit`."""
+def _time_step(latest: float) -> float:
+    return max(1.0, 2 * math.ulp(latest))
+
+
+def histories_for(
+    state: State, users: np.ndarray, visit: Visit | None = None, visitors: Events | None = None
+) -> Histories:
+    """A history for each numbered user, empty for an unknown one, each followed by `visit`.
+
+    With `visitors`, the numbers are its rows.
+    """
+    held = state.events if visitors is None else visitors
     numbers, width = users.tolist(), state.recommender.catalogue.size
     if visit is not None and numbers == [UNKNOWN]:
         nobody = np.zeros(len(visit.items), np.uint32)
         return Events.sort(nobody, visit.items, visit.details, 1).histories(width)
     if UNKNOWN in numbers:
         known = users != UNKNOWN
-        events = state.events.take(users[known])
+        events = held.take(users[known])
         events = events._replace(indptr=events.indptr[offsets(known)])
     else:
-        events = state.events.take(users)
+        events = held.take(users)
     return (events if visit is None else _followed_by(events, visit)).histories(width)
 
 
