@@ -77,6 +77,15 @@ def test_a_visitors_attributes_reach_the_model(site, shop):
     same(site.post("recommendations", **rules)["items"], shop.recommend_for(**rules))
 
 
+def test_an_audience_leaves_out_erased_users(site, shop):
+    rules = {"k": 5, "where": "age > 30", "reasons": True}
+    expected = shop.audience("5", **rules)
+    same(site.get("items/5/audience", **rules)["users"], expected)
+    site.forget(leaver := expected["user"][1])
+    answer = site.post("audience", items=["5"], **rules)
+    same(answer["users"], shop.audience("5", exclude=leaver, **rules))
+
+
 @pytest.mark.parametrize(
     ("path", "body", "status", "field", "words"),
     [
@@ -90,6 +99,7 @@ def test_a_visitors_attributes_reach_the_model(site, shop):
         ("recommendations", {"attributes": {"aeg": 3}}, 422, "attributes", "the nearest is 'age'"),
         ("together", {"items": ["gone"]}, 404, "item", "unknown item 'gone'"),
         ("together", {"items": []}, 422, "items", "at least 1"),
+        ("audience", {"items": ["5"], "where": "price > 3"}, 422, "where", "unknown name"),
     ],
 )
 def test_an_error_names_its_field(site, path, body, status, field, words):

@@ -1,5 +1,6 @@
 """Routes that give a list for a place on a site. Each can be posted too, with a history."""
 
+import asyncio
 from typing import Any
 
 import polars as pl
@@ -24,6 +25,8 @@ from quadwalk.service.api.queries.calls import (
     with_categories,
 )
 from quadwalk.service.api.queries.requests import (
+    AudienceBody,
+    AudienceParams,
     ListBody,
     PersonalParams,
     PlaceBody,
@@ -32,7 +35,8 @@ from quadwalk.service.api.queries.requests import (
     RuleParams,
     TrendingBody,
 )
-from quadwalk.service.registry import UserContext
+from quadwalk.service.api.responses import table_response
+from quadwalk.service.registry import ModelRegistry, UserContext
 
 router = new_router("lists")
 
@@ -104,6 +108,23 @@ async def trending_for(body: TrendingBody, registry: Registry) -> Response:
     return _place(registry.context(body.user, body.history), "trending", body, [])
 
 
+@router.get(
+    "/items/{item:id}/audience",
+    response_model=responses.Audience,
+    openapi_extra=query_docs(AudienceParams),
+)
+async def audience(item: PathId, request: Request) -> Response:
+    """The users most likely to take this item, as of the last refit. The rules apply to users."""
+    params = parse_query(AudienceParams, request)
+    return await _audience(await registry_of(request), [item], params)
+
+
+@router.post("/audience", response_model=responses.Audience)
+async def audience_for(body: AudienceBody, registry: Registry) -> Response:
+    """The users most likely to take any of these items."""
+    return await _audience(registry, body.items, body)
+
+
 def _personal(context: UserContext, params: PersonalParams) -> Response:
     keywords = visitor_of(context, params) | rules_of(params)
     table = ask(context.model.recommend_for, k=params.k, **keywords)
@@ -123,3 +144,14 @@ def _respond(
     unknown = unknown_items(context, items, params.viewing, params.only)
     table = with_categories(context.model, table) if params.details else table
     return list_response(context, place, table, unknown_items=unknown)
+
+
+async def _audience(registry: ModelRegistry, items: list[str], params: AudienceParams) -> Response:
+    context, rules = registry.context(), rules_of(params)
+    require_any(context.model, items)
+    while True:
+        # It reads every user's history, so it runs in a thread while lists go on.
+        table = await asyncio.to_thread(ask, context.model.audience, items, k=params.k, **rules)
+        if not (erased := registry.erased_among(table["user"])):
+            return table_response("users", table, unknown_items=unknown_items(context, items))
+        rules["exclude"] = [*rules.get("exclude", ()), *erased]
