@@ -77,9 +77,12 @@ def test_a_prediction_needs_no_user_with_a_history(model):
     assert found["rating"].equals(model.predict([("nobody", "7")], history={"5": 4})["rating"])
 
 
-def test_a_file_of_lists_is_excluded_user_by_user(model, tmp_path):
+@pytest.mark.parametrize("names", [{}, {"user": "CustomerID", "item": "SKU"}, {"user": "who"}])
+def test_a_file_of_lists_is_excluded_user_by_user(tables, names, tmp_path):
+    events = tables[0].rename({"user": "who", "item": "StockCode"})
+    model = qw.fit(qw.read(events, user="who"), "rp3beta")
     last_week = model.recommend(["1", "2"])
-    last_week.rename({"user": "CustomerID", "item": "SKU"}).write_csv(tmp_path / "sent.csv")
+    last_week.rename(names).write_csv(tmp_path / "sent.csv")
     found = model.recommend(["1", "2", "3"], exclude=tmp_path / "sent.csv")
     assert found.join(last_week, ["user", "item"]).is_empty()
     assert found.filter(user="3").equals(model.recommend("3"))

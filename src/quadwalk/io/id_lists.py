@@ -5,9 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from quadwalk.io.columns import the_one
+from quadwalk.io.columns import id_column, the_one
 from quadwalk.io.ids import read_id_column
-from quadwalk.io.items import id_column
 from quadwalk.io.names import NAMES, candidates
 from quadwalk.io.options import ReadOptions
 from quadwalk.io.sources import open_table
@@ -18,7 +17,7 @@ def read_id_lists(source: Any, user: str | None = None, item: str | None = None)
     table = replace(open_table(source, ReadOptions(), "ids"), has_options=False)
     if table.is_text and not table.has_header and len(table.frame) == 1:  # all on one line
         table = replace(table, frame=table.frame.transpose(), place=lambda _: "line 1")
-    columns = {"item": id_column(table, ReadOptions(), item or "")}
+    columns = {"item": id_column(table, ReadOptions(), "item", item)}
     others = [name for name in table.frame.columns if table.has_header and name != columns["item"]]
     found = [user] if user and user in others else candidates(others, NAMES["user"][:1])
     if name := the_one(table, found, "user"):
