@@ -69,7 +69,7 @@ def _excess(
         reached, total, others, itself[0] = ZERO, 0.0, 0.0, item
         for row in own:
             rate = min(max(row_rates[row], item_rates[item]), 1.0)
-            weight = np.float32(weights[row] / rate)
+            weight = weights[row] / np.float32(rate)
             if fractions[row] >= rate or weight <= 0:
                 continue
             total += weight
