@@ -63,12 +63,16 @@ class Scoring:
         _, _, visits, only = self.problem.partition
         if visits is None:
             return model.recommend(self.problem.queries, k, only=only)
-        ask = model.together if self.problem.recipe.together else model.recommend_for
+
+        def ask(items: list[str]) -> pl.DataFrame:
+            known = list(filter(model.has_item, items))
+            if known and self.problem.recipe.together:
+                return model.together(known, k)
+            return model.recommend_for(known, k)
+
         ordered = visits.sort("time") if "time" in visits else visits
         return pl.concat(
-            ask([item for item in items if model.has_item(item)], k).select(
-                "rank", "item", user=pl.lit(user)
-            )
+            ask(items).select("rank", "item", user=pl.lit(user))
             for user, items in ordered.group_by("user").agg("item").rows()
         )
 

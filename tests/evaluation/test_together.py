@@ -7,7 +7,7 @@ import pytest
 
 import quadwalk as qw
 from quadwalk.cli import run
-from quadwalk.evaluation import Holdout
+from quadwalk.evaluation import Holdout, compare
 from quadwalk.evaluation.together import basket_split, co_occurrence_lists
 
 
@@ -54,6 +54,15 @@ def test_the_baseline_ranks_by_plain_counts(orders):
         assert not cart & set(listed)
 
 
+def test_the_lists_scored_are_those_of_together(orders):
+    comparison = compare(qw.Data.from_tables(orders), together=True)
+    split, listed = comparison.first_split, next(iter(comparison.lists.values()))
+    model = qw.fit(split.train)
+    for name, cart in carts_of(split).items():
+        expected = model.together(sorted(cart))["item"]
+        assert listed.filter(user=name)["item"].to_list() == expected.to_list()
+
+
 def test_events_at_one_time_are_a_basket(make_data):
     test = make_data("1 a 5;1 b 5;1 c 6;2 a 5;2 new 5", ["time"])
     split = basket_split(make_data("1 a;1 b;1 c"), test)
@@ -68,7 +77,7 @@ def test_the_command_and_the_library_score_together_beside_counts(orders, tmp_pa
     expected = qw.evaluate(qw.read(path), together=True, k=4)
     assert table["method"].to_list() == ["quad", "co-occurrence"]
     assert table["ndcg"].to_list() == pytest.approx(expected["ndcg"].to_list())
-    assert table["recall"][1] == 1
+    assert table["recall"].to_list() == [1, 1]
     assert "plain co-occurrence counts" in report.read_text("utf-8")
 
 

@@ -66,15 +66,13 @@ def basket_split(train: Data, test: Data, *, new_items: bool = False, seed: int 
 
 
 def together_lists(model: Model, split: Split, k: int) -> pl.DataFrame:
-    """The model's list for each cart."""
+    """`Model.together` for each cart."""
     items, carts = split.train.items["item"], split.histories.links
     if split.eligible is not None:
         model = model.with_hidden(items.filter(~items.is_in(split.eligible.implode())))
     ids = items.gather(carts.indices).to_list()
     spans = track(pairwise(carts.indptr), "Completing baskets", carts.height)
-    lists = [
-        model.recommend_for(ids[start:stop], k).select("rank", "item") for start, stop in spans
-    ]
+    lists = [model.together(ids[start:stop], k).select("rank", "item") for start, stop in spans]
     rows = np.arange(carts.height).repeat([len(listed) for listed in lists])
     return pl.concat(lists).with_columns(user=split.user_ids.gather(rows))
 
