@@ -131,7 +131,16 @@ def test_new_users_and_new_items_are_scored_apart(make_data):
     table = qw.evaluate(train, "quad", test=make_data("1 b;1 new-2;8 b;9 a"), k=1)
     assert table.select("ndcg", "users", "cold_users", "cold_items").row(0) == (1, 1, 2, 1)
     assert table["new_user_ndcg"][-1] == 0.5
-    assert table.select("new_item_ndcg", "new_item_gain").rows() == [(1, 1), (0, 0)]
+    assert table["new_item_ndcg"][0] == 1
+
+
+@pytest.mark.parametrize("taken", ["n0", "n9"])
+def test_popular_scores_chance_on_new_items_whatever_their_ids(make_data, taken):
+    new = {f"n{number}": [] for number in range(10)}
+    train = make_data(";".join(f"{user} a" for user in range(500)) + ";x b", categories=new)
+    test = make_data(";".join(f"{user} {taken}" for user in range(500)) + ";x a")
+    table = qw.evaluate(train, "popular", test=test, k=1)
+    assert table["new_item_ndcg"].item() == pytest.approx(0.1, abs=0.04)
 
 
 def test_the_command_takes_the_users_attributes(folder, fits):

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from quadwalk.evaluation import Scores, Split, measure
-from quadwalk.evaluation.intervals import gain, interval
+from quadwalk.evaluation.intervals import gain, interval, relative_gain
 from quadwalk.evaluation.metrics import Ratio
 
 CATEGORIES = {"a": ["x"], "b": ["x", "y"], "c": ["y"], "d": ["x"], "e": ["y"], "f": [], "g": []}
@@ -108,6 +108,16 @@ def test_no_hits_is_not_certainty():
 
 def test_one_user_gives_no_interval():
     assert interval([scores("ndcg", [0.5])], "ndcg") == (0.5, None, None)
+
+
+def test_the_interval_of_a_relative_gain_allows_for_the_baselines_error():
+    rng, held = np.random.default_rng(0), 0
+    for _ in range(500):
+        theirs = rng.binomial(1, 0.1, 400) / 2
+        ours = theirs + rng.uniform(0, 0.4, 400)
+        _, low, high = relative_gain([scores("ndcg", ours)], [scores("ndcg", theirs)], "ndcg")
+        held += low <= 4 <= high
+    assert 460 <= held <= 490
 
 
 def test_a_gain_compares_each_user_with_themselves():

@@ -27,7 +27,7 @@ def comparing(make_data):
     "ours, theirs, expected",
     [
         ([0.2, 0.4] * 20, [0.1, 0.3] * 20, "beat best sellers: they score 50% higher"),
-        ([0.2, 0.4] * 20, [0.1, 0.2] * 20, "95% confidence between +89% and +111%, from 40 users"),
+        ([0.2, 0.4] * 20, [0.1, 0.2] * 20, "95% confidence between +100% and +100%, from 40 users"),
         ([0.1, 0.1] * 20, [0.1, 0.3] * 20, "lose to best sellers: they score 50% lower"),
         ([0.1, 0.3] * 20, [0.0, 0.0] * 20, "beat best sellers: they score 0.200 against 0"),
         ([0.1, 0.9] * 20, [0.8, 0.1] * 20, "It is unclear whether"),

@@ -44,6 +44,31 @@ def gain(folds: Sequence[Scores], baseline: Sequence[Scores], metric: str) -> In
     return Interval(value, value - margin, value + margin)
 
 
+def relative_gain(
+    folds: Sequence[Scores], baseline: Sequence[Scores], metric: str
+) -> Interval | None:
+    """A metric over the baseline's, less 1, with Fieller's interval.
+
+    That leaves out zero exactly when the interval of `gain` does. It is unbounded, and None is
+    returned, where the baseline cannot be told from zero.
+    """
+    means = np.array(
+        [np.mean([r.value for r in _ratios(each, metric)]) for each in (folds, baseline)]
+    )
+    influence = np.array([_influence(folds, metric), _influence(baseline, metric)])  # (2, n_users)
+    if (n_users := influence.shape[1]) < 2:
+        return None
+    covariance = influence @ influence.T * n_users / (n_users - 1)
+    # The ends are the roots of a - 2 b r + c r^2.
+    (a, b), (_, c) = np.outer(means, means) - _quantile(influence[0]) ** 2 * covariance
+    if c <= 0:
+        return None
+    margin = np.sqrt(max(b * b - a * c, 0))
+    return Interval(
+        *map(float, np.array([means[0] / means[1], (b - margin) / c, (b + margin) / c]) - 1)
+    )
+
+
 def count_users(folds: Sequence[Scores], metric: str) -> int:
     """How many distinct users a metric scored."""
     return _distinct([ratio.users[ratio.denominator > 0] for ratio in _ratios(folds, metric)])

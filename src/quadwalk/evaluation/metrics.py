@@ -35,7 +35,7 @@ METRICS = {
     "rmse": Metric("RMSE", "the root mean squared error of predicted ratings", False, True),
     "new_user_ndcg": Metric("New-user NDCG", "NDCG for users with no training events", True),
     "new_item_ndcg": Metric(
-        "New-item NDCG", "NDCG of lists that hold only items with no training events", True
+        "New-item NDCG", "NDCG among items with no training events, where popular is chance", True
     ),
 }
 

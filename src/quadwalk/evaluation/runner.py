@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
-from quadwalk.evaluation.configs import COUNTS, MethodConfig, RankingOptions
-from quadwalk.evaluation.metrics import Scores, measure
+from quadwalk.evaluation.baskets import text_hashes
+from quadwalk.evaluation.configs import COUNTS, POPULAR, MethodConfig, RankingOptions
+from quadwalk.evaluation.metrics import Ratio, Scores, measure
 from quadwalk.evaluation.splits import PAIR, Split
 from quadwalk.evaluation.together import co_occurrence_lists, together_lists
+from quadwalk.graph import hashes_of
 from quadwalk.methods import find_method
 from quadwalk.model import Model, fit
 from quadwalk.progress import track
@@ -45,8 +48,7 @@ def _run_on_one_fit(configs: list[MethodConfig], split: Split) -> _Results:
         lists = _lists(model, split, ranking)
         scores = measure(split, lists, ranking.k, ratings)
         cold_start = {
-            metric: measure(part, _lists(model, part, ranking), ranking.k).ratios["ndcg"]
-            for metric, part in split.cold_start.items()
+            metric: _cold_start_ndcg(model, split, metric, ranking) for metric in split.cold_start
         }
         yield config, replace(scores, ratios=scores.ratios | cold_start), lists
 
@@ -57,3 +59,17 @@ def _lists(model: Model, split: Split, ranking: RankingOptions) -> pl.DataFrame:
     return model.recommend(
         split.user_ids, ranking.k, calibration=ranking.calibration, only=split.eligible
     )
+
+
+def _cold_start_ndcg(model: Model, split: Split, metric: str, ranking: RankingOptions) -> Ratio:
+    part = split.cold_start[metric]
+    lists = _lists(model, part, ranking)
+    if metric == "new_item_ndcg" and part.eligible is not None:
+        # New items are all equally unpopular, so the order of ids would decide these places.
+        shuffled = part.eligible.gather(np.argsort(hashes_of(part.eligible)))
+        starts = text_hashes(lists["user"]) % len(shuffled)
+        drawn = shuffled.gather(
+            (starts + lists["rank"].to_numpy().astype(np.uint64)) % len(shuffled)
+        )
+        lists = lists.with_columns(item=drawn.zip_with(lists["source"] == POPULAR, lists["item"]))
+    return measure(part, lists, ranking.k).ratios["ndcg"]

@@ -7,7 +7,7 @@ import polars as pl
 
 from quadwalk.evaluation.comparison import GAINS, Comparison
 from quadwalk.evaluation.configs import BASELINES, MethodConfig
-from quadwalk.evaluation.intervals import Interval, count_differing_users
+from quadwalk.evaluation.intervals import Interval, count_differing_users, relative_gain
 from quadwalk.evaluation.metrics import METRICS
 from quadwalk.io.table import counted
 
@@ -33,6 +33,11 @@ def _differing_users(comparison: Comparison, config: MethodConfig, metric: str) 
     return count_differing_users(ours, theirs, metric)
 
 
+def _relative_gain(comparison: Comparison, config: MethodConfig, metric: str) -> Interval | None:
+    ours, theirs = comparison.scores[config], comparison.scores[comparison.baseline(config)]
+    return relative_gain(ours, theirs, metric)
+
+
 def _scored_unit(comparison: Comparison) -> str:
     return "basket" if comparison.first_split.together else "user"
 
@@ -54,20 +59,17 @@ def headline(comparison: Comparison) -> str:
         "worse": f"The lists of {config.label} lose to {rival}",
         "unclear": f"It is unclear whether the lists of {config.label} beat {rival}",
     }[outcome]
-    ours, theirs = (comparison.intervals[each][metric].value for each in (config, baseline))
-    change, low, high = comparison.intervals[config][GAINS[metric]]
-    size = f"{ours:.3f} against 0"
-    if theirs:
-        size = f"{abs(change) / theirs:,.0%} {'lower' if change < 0 else 'higher'}"
-    if (
-        low is None
-        or high is None
-        or _differing_users(comparison, config, metric) < MIN_DIFFERING_USERS
-    ):
+    if relative := _relative_gain(comparison, config, metric):
+        (change, low, high), style = relative, "+,.0%"
+        size = f"{abs(change):,.0%} {'lower' if change < 0 else 'higher'}"
+    else:
+        (_, low, high), style = comparison.intervals[config][GAINS[metric]], "+.3f"
+        ours, theirs = (comparison.intervals[each][metric].value for each in (config, baseline))
+        size = f"{ours:.3f} against {theirs:.3f}"
+    if _differing_users(comparison, config, metric) < MIN_DIFFERING_USERS:
         certainty = f"but too few of the {sample} scored tell the two apart"
     else:
-        ends = (f"{end / theirs:+,.0%}" if theirs else f"{end:+.3f}" for end in (low, high))
-        certainty = f"with 95% confidence between {' and '.join(ends)}, from {sample}"
+        certainty = f"with 95% confidence between {low:{style}} and {high:{style}}, from {sample}"
     goal = "what users liked" if metric == "liked_ndcg" else "what users chose"
     if comparison.first_split.together:
         goal = "the rest of a basket"
@@ -151,10 +153,10 @@ def _text_table(comparison: Comparison, names: list[str], ranged: Collection[str
 
 
 def _verdict_text(comparison: Comparison, config: MethodConfig, metric: str) -> str:
-    if config == (baseline := comparison.baseline(config)):
+    if config == comparison.baseline(config):
         return ""
-    ours, theirs = (comparison.intervals[each][metric].value for each in (config, baseline))
-    change = f" ({ours / theirs - 1:+,.0%})" if theirs and ours != theirs else ""
+    relative = _relative_gain(comparison, config, metric)
+    change = f" ({relative.value:+,.0%})" if relative and relative.value else ""
     return verdict(comparison, config, metric) + change
 
 
