@@ -96,7 +96,7 @@ def test_forgetting_reaches_what_a_killed_save_left(folder):
     assert not holders() and not list(folder.glob(".*.tmp*"))
 
 
-@pytest.mark.parametrize("call", ["qw.load('m.qw')"])
+@pytest.mark.parametrize("call", ["model.history('1')", "qw.load('m.qw')"])
 def test_a_forked_child_is_told_what_to_do(folder, call):
     program = f"""
 import multiprocessing, quadwalk as qw

@@ -139,7 +139,7 @@ def test_a_stated_scale_is_kept_and_enforced():
         return [{"user": n, "item": f"i{r}", "rating": r} for n, r in enumerate(ratings)]
 
     model = fitted(rated(3, 4), rating_scale=(1, 5))
-    assert model._state.rating_scale == (1, 5)
+    assert model.rating_scale == model._state.recommender.catalogue.scale[:2] == (1, 5)
     assert model.update(rated(6)).events["rating"].max() == 4
     assert model.update(rated(6), rating_scale=(1, 10)).update().events["rating"].max() == 6
     with pytest.raises(qw.QuadwalkError, match="4 of the ratings are off the scale of 1 to 5"):

@@ -19,8 +19,6 @@ from quadwalk.data.schema import DETAILS, EVENT_DEFAULTS, ITEM_SCHEMA, LABELS
 from quadwalk.errors import QuadwalkError
 from quadwalk.progress import log
 
-PLAIN = EVENT_DEFAULTS
-
 
 def stacked(tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
     """Tables of events as one, with the columns that any of them has."""

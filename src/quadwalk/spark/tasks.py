@@ -89,6 +89,3 @@ def plain_errors() -> Iterator[None]:
                 "or point PYSPARK_PYTHON at an environment that has it"
             ) from None
         raise
-
-
-plain_faults = plain_errors

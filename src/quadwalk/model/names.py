@@ -1,3 +1,0 @@
-from quadwalk.data.vocabulary import Vocabulary as Names
-
-__all__ = ["Names"]
