@@ -113,6 +113,7 @@ def test_an_allow_list_may_be_a_file_or_a_table(model, tmp_path):
         (lambda m: m.explain("1", "5", bost="2"), "the nearest is 'boost'"),
         (lambda m: m.together([]), "at least one item"),
         (lambda m: m.recommend("1", offset=-1), "offset must be"),
+        (lambda m: m.recommend("1", 1, offset=101), "offset: at most 100 pages"),
         (lambda m: m.recommend("1", owned=True), "owned: expected 'exclude'"),
         (lambda m: m.recommend("1", at_most={"categorys": 2}), "at_most: .* is 'categories'"),
         (lambda m: m.recommend("1", at_most={"categories": 0}), "at_most: categories must be"),

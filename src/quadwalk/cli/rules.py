@@ -80,7 +80,7 @@ def with_rules(*, without: tuple[str, ...] = ()) -> Callable[[Command], Command]
 
 def parse_rules(options: dict[str, Any], model: "Model") -> dict[str, Any]:
     """The options as the library's keywords."""
-    from quadwalk.model.arguments import blaming, named_values
+    from quadwalk.model.arguments import in_rule, named_values
 
     parsers: dict[str, Callable[[Any], Any]] = {
         "exclude": lambda given: _ids_or_file(given, model),
@@ -92,7 +92,7 @@ def parse_rules(options: dict[str, Any], model: "Model") -> dict[str, Any]:
     }
     rules = dict(options)
     for name in rules.keys() & parsers.keys():
-        with blaming(name):
+        with in_rule(name):
             rules[name] = parsers[name](rules[name])
     return rules
 

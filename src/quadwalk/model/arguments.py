@@ -17,7 +17,7 @@ class RuleError(QuadwalkError):
 
 
 @contextmanager
-def blaming(rule: str) -> Iterator[None]:
+def in_rule(rule: str) -> Iterator[None]:
     """Name the rule in any error of the block."""
     try:
         yield

@@ -175,7 +175,8 @@ class AttributeTable:
         column = self.find(name.name)
         if name.name not in bindings.params:
             if column is None:
-                raise unknown("name", name.name, [*self.columns, *map(str, bindings.params)])
+                error = unknown("name", name.name, [*self.columns, *map(str, bindings.params)])
+                raise QuadwalkError(f"{error} (text goes in single quotes)")
             return column
         if column == name.name:
             raise QuadwalkError(

@@ -8,18 +8,18 @@ import polars as pl
 from quadwalk.model.ranking import fallback_scores, is_personal
 from quadwalk.model.reasons import explanation
 from quadwalk.model.request import Request
-from quadwalk.model.results import Askers, criteria_for
+from quadwalk.model.results import UserBlock, criteria_for
 from quadwalk.model.state import State
 
 
-def explain_item(state: State, item: int, asker: Askers, request: Request) -> pl.DataFrame:
+def explain_item(state: State, item: int, user: UserBlock, request: Request) -> pl.DataFrame:
     """The method's parts of the score, and the boost's part if it has one."""
-    method, boost, criteria = state.recommender, request.boost, criteria_for(state, asker, request)
-    parts = explanation(state, asker.histories, item, request.k, criteria)
+    method, boost, criteria = state.recommender, request.boost, criteria_for(state, user, request)
+    parts = explanation(state, user.histories, item, request.k, criteria)
     if boost is None:
         return parts
     plain, factor = float(parts["contribution"].sum()), boost.weights.item(item)
-    asked = np.array([item]), is_personal(method, asker.histories, criteria)
+    asked = np.array([item]), is_personal(method, user.histories, criteria)
     is_fallback = math.isclose(plain, fallback_scores(method, *asked).item(), rel_tol=1e-6)
     boosted = fallback_scores(method, *asked, boost).item() if is_fallback else plain * factor
     if factor == 1 and math.isclose(boosted, plain, rel_tol=1e-6):

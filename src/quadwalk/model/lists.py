@@ -8,6 +8,7 @@ import numpy as np
 from quadwalk.kernels.lists import calibrate
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import single
+from quadwalk.model.arguments import RuleError
 from quadwalk.model.ranking import Lists, Ranking, fallback_scores, is_personal
 from quadwalk.model.request import Request
 from quadwalk.model.rules import Caps, narrowed, without
@@ -18,6 +19,7 @@ __all__ = ["Lists", "UserFilters", "fallback_scores", "is_personal", "make_lists
 _CAPPED_DEPTH = 4  # times the length of the list
 _EXCLUDED_SPARES = 100  # the most that a batch fetches to make up for users' own exclusions
 _CALIBRATION_SPARES = 100  # how far below the list calibration may look for a better mix
+_MAX_PAGES = 100  # where each page needs all those before it
 _NOTHING = np.empty(0, np.uint32)
 
 
@@ -48,6 +50,8 @@ def make_lists(ranking: Ranking, request: Request, filters: UserFilters) -> List
     is_filtered = bool(filters.only) or filters.exclude is not None
     # Quotas and calibration choose a list as a whole, so it is not the start of a longer one.
     by_page = request.offset > 0 and (quotas or request.calibration > 0)
+    if by_page and request.offset > _MAX_PAGES * request.k:
+        raise RuleError("offset", f"at most {_MAX_PAGES} pages under calibration or quotas")
     if users == 0:
         return ranking.top(request.k)
     if by_page or filters.only or (is_filtered and (quotas or users == 1)):

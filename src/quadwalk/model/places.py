@@ -12,7 +12,7 @@ from quadwalk.methods.base import Criteria
 from quadwalk.model.lists import make_lists
 from quadwalk.model.ranking import Ranking
 from quadwalk.model.request import Request
-from quadwalk.model.results import Askers, criteria_for, filters_for, list_columns
+from quadwalk.model.results import UserBlock, criteria_for, filters_for, list_columns
 from quadwalk.model.rules import without
 from quadwalk.model.state import State
 
@@ -29,7 +29,7 @@ _RELATIONS = {
 
 
 def place_table(
-    state: State, place: ItemPlace, items: np.ndarray, asker: Askers, request: Request
+    state: State, place: ItemPlace, items: np.ndarray, user: UserBlock, request: Request
 ) -> pl.DataFrame:
     """One list about `items`, which are distinct numbers and stay out of it."""
     method = state.recommender
@@ -39,10 +39,10 @@ def place_table(
             return method.together(items, k, criteria, history if len(history.seen) else None)
         return method.similar(items, k, criteria) if len(items) else method.trending(k, criteria)
 
-    criteria = criteria_for(state, asker, request._replace(mask=without(request.mask, items)))
+    criteria = criteria_for(state, user, request._replace(mask=without(request.mask, items)))
     personal = np.array([method.personal and place != "trending"])
-    ranking = Ranking(method, rank, asker.histories, criteria, request.boost, personal)
-    lists = make_lists(ranking, request, filters_for(asker, request))
+    ranking = Ranking(method, rank, user.histories, criteria, request.boost, personal)
+    lists = make_lists(ranking, request, filters_for(user, request))
     columns = list_columns(state, lists, request.offset)
     if request.reasons:
         found = lists.entries.indices[~lists.fallback]

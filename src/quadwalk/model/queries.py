@@ -18,6 +18,7 @@ from quadwalk.model.audience import audience_table
 from quadwalk.model.explanations import explain_item
 from quadwalk.model.places import ItemPlace, place_table
 from quadwalk.model.predictions import predict_pairs
+from quadwalk.model.recipients import Recipients
 from quadwalk.model.request import (
     AudienceRules,
     PersonalRules,
@@ -30,7 +31,6 @@ from quadwalk.model.request import (
 from quadwalk.model.results import list_table
 from quadwalk.model.rules import narrowed
 from quadwalk.model.state import State
-from quadwalk.model.users import Users
 from quadwalk.model.visits import histories_for, parse_visit, read_visitors
 from quadwalk.progress import log
 
@@ -53,8 +53,8 @@ class Queries:
         return AttributeTable.of_items(self._held)
 
     @cached_property
-    def _users(self) -> Users:
-        return Users(self._held)
+    def _recipients(self) -> Recipients:
+        return Recipients(self._held)
 
     def recommend(
         self,
@@ -94,7 +94,7 @@ class Queries:
             ids, numbers = pl.Series("user", asked, pl.String), state.users.find(asked)
             if not request.viewing and (unknown_ids := state.users.unknown(asked)):
                 log.info(f"Unknown users get popular items: {few(unknown_ids)}")
-        return self._users.lists(ids, numbers, request, visitors)
+        return self._recipients.lists(ids, numbers, request, visitors)
 
     def recommend_for(
         self,
@@ -107,7 +107,7 @@ class Queries:
     ) -> pl.DataFrame:
         """A list for a visitor, or for `user` with newer events; it has no user column."""
         request = self._request(k, rules, PersonalRules)
-        return list_table(self._held, *self._users.one(user, history, attributes, request))
+        return list_table(self._held, *self._recipients.one(user, history, attributes, request))
 
     def rank(
         self,
@@ -124,7 +124,7 @@ class Queries:
         if unknown_ids := state.items.unknown(ids):
             log.warning(f"Candidates that the model does not know: {few(unknown_ids)}")
         request = request._replace(mask=narrowed(request.mask, known_numbers(state, ids)))
-        return list_table(state, *self._users.one(user, history, attributes, request))
+        return list_table(state, *self._recipients.one(user, history, attributes, request))
 
     def similar(self, item: Any, k: int = 10, **rules: Unpack[VisitorRules]) -> pl.DataFrame:
         """Alternatives to one item or several: rank, item, score, source, title."""
@@ -142,7 +142,7 @@ class Queries:
         """The users most likely to take any of `items`: rank, user, score, source."""
         check_names(rules, AudienceRules)
         subjects = self._subjects(items)
-        users, page = self._users.attributes, Row(self._items, subjects[-1])
+        users, page = self._recipients.attributes, Row(self._items, subjects[-1])
         return audience_table(self._state, users, np.unique(subjects), page, k, rules)
 
     def explain(
@@ -161,7 +161,7 @@ class Queries:
         """
         number, request = self._state.items.require(item), self._request(k, rules, PersonalRules)
         return explain_item(
-            self._held, number, *self._users.one(user, history, attributes, request)
+            self._held, number, *self._recipients.one(user, history, attributes, request)
         )
 
     def predict(self, pairs: Any, *, history: Any = None) -> pl.DataFrame:
@@ -213,8 +213,10 @@ class Queries:
         request = self._request(k, rules, VisitorRules, subjects[-1] if subjects else None)
         user, history, attributes = map(rules.get, ("user", "history", "attributes"))
         items = np.array(sorted(set(subjects)), np.uint32)
-        asker, request = self._users.one(user, history, attributes, request._replace(viewing=[]))
-        return place_table(self._held, place, items, asker, request)
+        block, request = self._recipients.one(
+            user, history, attributes, request._replace(viewing=[])
+        )
+        return place_table(self._held, place, items, block, request)
 
     def _known_history(self, user: Any, history: Any) -> Histories:
         state = self._state

@@ -11,7 +11,7 @@ from quadwalk.data.ids import as_id
 from quadwalk.data.vocabulary import UNKNOWN
 from quadwalk.errors import QuadwalkError, unknown
 from quadwalk.io.id_lists import read_id_lists
-from quadwalk.model.arguments import RuleError, blaming, few, is_table, whole_number
+from quadwalk.model.arguments import RuleError, few, in_rule, is_table, whole_number
 from quadwalk.model.attributes import AttributeTable, Bindings, Row
 from quadwalk.model.rules import Boost, Caps, ItemsByUser, narrowed, without
 from quadwalk.model.state import State
@@ -77,7 +77,7 @@ class Expressions(NamedTuple):
 
         found = []
         for rule, text in (("where", self.where), ("boost", self.boost)):
-            with blaming(rule):
+            with in_rule(rule):
                 names = parse(text).names if text else ()
             found += [name for qualifier, name in names if qualifier == "user"]
         return found
@@ -85,9 +85,9 @@ class Expressions(NamedTuple):
     def apply(self, mask: np.ndarray, user: Row | None = None) -> tuple[np.ndarray, Boost | None]:
         bindings = self.bindings._replace(user=user)
         if self.where:
-            with blaming("where"):
+            with in_rule("where"):
                 mask = mask & self.table.mask(self.where, bindings)
-        with blaming("boost"):
+        with in_rule("boost"):
             return mask, self.table.boost(self.boost, bindings) if self.boost else None
 
 
@@ -171,7 +171,7 @@ def check_owned(rules: Mapping[str, Any]) -> Owned | None:
 def check_caps(table: AttributeTable, rules: Mapping[str, Any]) -> Caps | None:
     if rules.get("at_most") in (None, {}):
         return None
-    with blaming("at_most"):
+    with in_rule("at_most"):
         return table.caps(rules["at_most"])
 
 

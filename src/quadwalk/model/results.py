@@ -18,7 +18,7 @@ from quadwalk.model.state import State
 _RANKS = pl.int_range(1, 1001, eager=True).alias("rank")
 
 
-class Askers(NamedTuple):
+class UserBlock(NamedTuple):
     """A block of users or visitors."""
 
     histories: Histories
@@ -26,14 +26,14 @@ class Askers(NamedTuple):
     features: Sparse | None = None  # from their attributes
 
 
-def list_table(state: State, askers: Askers, request: Request) -> pl.DataFrame:
+def list_table(state: State, block: UserBlock, request: Request) -> pl.DataFrame:
     """Personal lists: user if the ids are a column, `list_columns`, and reason if asked for."""
-    method, histories = state.recommender, askers.histories
-    criteria = criteria_for(state, askers, request)
+    method, histories = state.recommender, block.histories
+    criteria = criteria_for(state, block, request)
     ranking = Ranking(method, method.rank, histories, criteria, request.boost)
-    lists = make_lists(ranking, request, filters_for(askers, request))
+    lists = make_lists(ranking, request, filters_for(block, request))
     columns = list_columns(state, lists, request.offset)
-    if isinstance(users := askers.ids, pl.Series):
+    if isinstance(users := block.ids, pl.Series):
         size, is_single = len(lists.fallback), len(users) == 1
         own = users.new_from_index(0, size) if is_single else users[pl.Series(lists.entries.rows)]
         columns.insert(0, own)
@@ -42,15 +42,15 @@ def list_table(state: State, askers: Askers, request: Request) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def criteria_for(state: State, askers: Askers, request: Request) -> Criteria:
+def criteria_for(state: State, block: UserBlock, request: Request) -> Criteria:
     numbers, owned = state.items.numbers, request.owned
     return Criteria(
         mask=request.mask,
-        excluded=excluded_as_owned(state, askers.histories, owned),
+        excluded=excluded_as_owned(state, block.histories, owned),
         weights=request.boost.weights if request.boost else None,
         viewing=tuple(numbers[item] for item in request.viewing if item in numbers),
         repeats=None if owned is None else owned != "exclude",
-        user_features=askers.features,
+        user_features=block.features,
     )
 
 
@@ -60,18 +60,18 @@ def excluded_as_owned(state: State, histories: Histories, owned: Owned | None) -
     return Sparse.empty(histories.height, histories.links.width)
 
 
-def filters_for(askers: Askers, request: Request) -> UserFilters:
-    histories = askers.histories
+def filters_for(block: UserBlock, request: Request) -> UserFilters:
+    histories = block.histories
     only = [histories.links.where(histories.seen)] if request.owned == "only" else []
     if request.only is None and request.exclude is None:
         return UserFilters(only)
-    if askers.ids is None:
+    if block.ids is None:
         raise RuleError(
             "only" if request.only else "exclude",
             "a table with a user column applies user by user, so it needs a user; "
             "to apply it to anyone, pass its item column",
         )
-    users = list(askers.ids)
+    users = list(block.ids)
     only += [request.only.rows(users)] if request.only else []
     return UserFilters(only, request.exclude.rows(users) if request.exclude else None)
 

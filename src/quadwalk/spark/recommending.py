@@ -18,10 +18,10 @@ from pyspark.sql.types import StructType
 from quadwalk.errors import QuadwalkError
 from quadwalk.model import Model
 from quadwalk.model.arguments import RuleError
+from quadwalk.model.recipients import Recipients
 from quadwalk.model.request import PersonalRules
 from quadwalk.model.storage import load_state, save_state
 from quadwalk.model.updating import usual_options
-from quadwalk.model.users import Users
 from quadwalk.spark.reading import numbered, read_events
 from quadwalk.spark.tasks import batches_of, frames, plain_errors, whole_groups
 
@@ -84,5 +84,5 @@ def _send(model: Model, context: SparkContext) -> str:
 
 
 @lru_cache(maxsize=2)
-def _mapped(path: str) -> Users:
-    return Users(load_state(Path(path)))
+def _mapped(path: str) -> Recipients:
+    return Recipients(load_state(Path(path)))

@@ -110,7 +110,7 @@ async def trending_for(body: TrendingBody, registry: Registry) -> Response:
 
 @router.get(
     "/items/{item:id}/audience",
-    response_model=responses.Audience,
+    response_model=responses.AudienceList,
     openapi_extra=query_docs(AudienceParams),
 )
 async def audience(item: PathId, request: Request) -> Response:
@@ -119,7 +119,7 @@ async def audience(item: PathId, request: Request) -> Response:
     return await _audience(await registry_of(request), [item], params)
 
 
-@router.post("/audience", response_model=responses.Audience)
+@router.post("/audience", response_model=responses.AudienceList)
 async def audience_for(body: AudienceBody, registry: Registry) -> Response:
     """The users most likely to take any of these items."""
     return await _audience(registry, body.items, body)

@@ -50,7 +50,7 @@ class Recommendations(ServedList):
     items: list[ListEntry] = Field(description="Best first.")
 
 
-class Audience(UnknownItems):
+class AudienceList(UnknownItems):
     users: list[AudienceEntry] = Field(description="Likeliest first.")
 
 

@@ -14,10 +14,10 @@ from quadwalk.data.vocabulary import UNKNOWN
 from quadwalk.errors import QuadwalkError
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import in_parallel, spans
-from quadwalk.model.arguments import RuleError, blaming
+from quadwalk.model.arguments import RuleError, in_rule
 from quadwalk.model.attributes import AttributeTable, Row
 from quadwalk.model.request import Request
-from quadwalk.model.results import Askers, list_table
+from quadwalk.model.results import UserBlock, list_table
 from quadwalk.model.state import State
 from quadwalk.model.terms import constant_of
 from quadwalk.model.visits import histories_for, parse_visit
@@ -27,7 +27,9 @@ _BLOCK_USERS, _BLOCK_ROWS = 512, 1 << 20  # they bound the memory of a block of 
 
 
 @dataclass(frozen=True, eq=False)
-class Users:
+class Recipients:
+    """Turns users and visitors into what methods take, and keeps their encoded attributes."""
+
     state: State
 
     @cached_property
@@ -49,24 +51,24 @@ class Users:
 
     def one(
         self, user: Any, history: Any, attributes: Any, request: Request
-    ) -> tuple[Askers, Request]:
+    ) -> tuple[UserBlock, Request]:
         """A user or a visitor with what the request adds to them, and the request for them."""
         state, ids = self.state, None if user is None else [as_id(user)]
         numbers = state.users.find(ids) if ids else np.array([UNKNOWN])
         visit = parse_visit(state, history, request.viewing)
         histories = histories_for(state, numbers, visit)
         if attributes is None and request.pending is None:
-            return Askers(histories, ids, self._features_of(numbers)), request
+            return UserBlock(histories, ids, self._features_of(numbers)), request
         row = Row(self.attributes, numbers.item(), self._checked(attributes))
         stored = list(self.attributes.columns)[1:]
         values = pl.DataFrame([pl.Series(name, [row.value(name)]) for name in stored])
         features = state.recommender.user_features(values) if stored else None
-        return Askers(histories, ids, features), request.for_user(row)
+        return UserBlock(histories, ids, features), request.for_user(row)
 
     def _checked(self, attributes: Any) -> dict[str, Any]:
         if not isinstance(attributes := attributes or {}, Mapping):
             raise RuleError("attributes", "expected values by name, as in {'age': 25}")
-        with blaming("attributes"):
+        with in_rule("attributes"):
             if attributes and not self.state.user_attributes.width:
                 raise QuadwalkError("this model knows none; fit it with a users file")
             given = {self.attributes.require(str(n)): constant_of(v) for n, v in attributes.items()}
@@ -83,8 +85,8 @@ class Users:
         def table(rows: slice | np.ndarray, own: Request) -> pl.DataFrame:
             state.check_usable()
             histories = histories_for(state, numbers[rows], visit, visitors)
-            askers = Askers(histories, ids[rows], self._features_of(stored[rows]))
-            return list_table(state, askers, own)
+            features = self._features_of(stored[rows])
+            return list_table(state, UserBlock(histories, ids[rows], features), own)
 
         def block(span: tuple[int, int]) -> pl.DataFrame:
             if request.pending is None:
