@@ -66,21 +66,20 @@ def test_no_acknowledged_event_is_lost_or_doubled(launch, postgres, nginx, wait,
         writers, reader = [pool.submit(write, name) for name in "xy"], pool.submit(read)
         try:
             for outage in range(OUTAGES):
-                if outage % 2:
-                    postgres.crash()
-                    try:
-                        assert hosts[0].http.post("/v1/hidden", json={}).status_code == 503
-                        assert all(len(host.listed("7")) == 10 for host in hosts)
-                    finally:
-                        postgres.start()
-                else:
-                    victim = hosts[index := chance.randrange(3)]
-                    if outage % 4 == 0:
-                        victim.post("refit")
-                    time.sleep(chance.uniform(0.1, 1.5))
-                    victim.kill()
-                    options = (*OPTIONS, "--store", url, "--port", str(victim.port))
-                    hosts[index] = launch(victim.model, *options, key=KEY).ready()
+                victim = hosts[index := chance.randrange(3)]
+                if outage % 4 == 0:
+                    victim.post("refit")
+                time.sleep(chance.uniform(0.1, 1.5))
+                victim.kill()
+                options = (*OPTIONS, "--store", url, "--port", str(victim.port))
+                hosts[index] = launch(victim.model, *options, key=KEY).ready()
+
+                postgres.crash()
+                try:
+                    assert hosts[0].http.post("/v1/hidden", json={}).status_code == 503
+                    assert all(len(host.listed("7")) == 10 for host in hosts)
+                finally:
+                    postgres.start()
                 wait(lambda: all(map(takes_writes, hosts)), "every host to recover")
         finally:
             over.set()
@@ -102,5 +101,6 @@ def test_no_acknowledged_event_is_lost_or_doubled(launch, postgres, nginx, wait,
         host.stop()
         files = [path for path in host.log.parent.rglob("*") if path.is_file()]
         assert not [path for path in files if b"s3cret-word" in path.read_bytes()]
+        assert not list(host.log.parent.glob("quadwalk-serve-*"))  # nor of its killed runs
         assert "Traceback" not in host.log.read_text()
     print(f"{len(sent):,} events, {generation} models")

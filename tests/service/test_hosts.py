@@ -1,4 +1,9 @@
-"""Several hosts on one PostgreSQL database."""
+"""Several hosts on one PostgreSQL database, and moving or restoring a log."""
+
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
 
 import pytest
 
@@ -36,6 +41,25 @@ def test_a_sqlite_log_moves_in_whole(open_site, first_model, postgres, tmp_path)
         assert path != site.path or host.get("results") == results
         assert answers(host) == before
         assert host.post("events", events=[clicked])["duplicates"] == 1
+
+
+def test_the_documented_backup_restores(open_site, first_model, store_url, postgres, tmp_path):
+    site, path = open_site(first_model, store_url), tmp_path / "restored.qw"
+    site.post("events", events=[{"user": "u", "item": "2"}])
+    site.refit()
+    site.post("events", events=[{"user": "u", "item": "3"}])
+    if url := store_url and postgres.new_database():
+        dump = subprocess.check_output(["pg_dump", "--schema", "quadwalk", store_url])
+        subprocess.run(["psql", url], input=dump, check=True, capture_output=True)
+    else:
+        shutil.copy(site.path, path)
+        (folder := tmp_path / "restored.qw.live").mkdir()
+        with closing(sqlite3.connect(site.folder.log)) as log:
+            log.execute("VACUUM INTO ?", [str(folder / "log.sqlite")])
+    restored = open_site(path, url)
+    restored.post("events", events=[{"user": "u", "item": "4"}])
+    restored.refit()
+    assert restored.served().events.filter(user="u")["item"].to_list() == ["2", "3", "4"]
 
 
 def test_a_file_replaced_on_one_host_reaches_all_but_a_new_hosts_old_file_does_not(

@@ -58,6 +58,19 @@ def test_an_items_attributes_change_at_once_and_for_good(site):
     assert refusal(site, "items", items=[{"item": "2", "*": 1}]) == "items"
 
 
+@pytest.mark.parametrize("value", [1.5, "a|b", ["a"], [0.5, 1.0]])
+def test_no_attribute_that_is_accepted_can_stop_lists_or_refits(open_site, value):
+    site = open_site(qw.fit(qw.read(EVENTS, ITEMS, USERS)))
+    names = "user item rank score source popularity first_seen category column value cell index row"
+    fields = dict.fromkeys([*names.split(), "Title", "categories_right", "a b.c", "page"], value)
+    site.post("items", items=[fields | {"item": "2"}, fields | {"item": "new"}])
+    site.post("users", users=[fields | {"user": "1"}, fields | {"user": "new"}])
+    for step in (site.settle, site.refit):
+        step()
+        assert len(site.listed("1", where="price > 3", details=True, reasons=True)) == 10
+        assert len(site.listed("new")) == 10
+
+
 def test_a_users_attributes_reach_queries_and_refits_and_are_forgotten(site):
     assert site.post("users", users=[{"user": "new", "email": ADA}, {"user": 1, "age": 31}]) == {
         "added": 1,
@@ -148,6 +161,12 @@ def test_an_erasure_says_whether_anyone_was_found(site):
         site.http.delete(f"/v1/users/{user}").headers["Quadwalk-Found"] for user in (ADA, 3, ADA, 3)
     ]
     assert found == ["true", "true", "false", "false"]
+
+
+def test_an_id_may_be_given_as_its_file_spelt_it(site):
+    site.post("events", events=[{"user": 17850, "item": "2"}])
+    site.forget("17,850")
+    assert site.history("17850") is None
 
 
 def test_a_shop_whose_clock_is_ahead_does_not_bring_a_user_back(site):

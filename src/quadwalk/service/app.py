@@ -14,7 +14,6 @@ from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.types import ASGIApp
 
-from quadwalk.service import limits
 from quadwalk.service.api import ROUTERS
 from quadwalk.service.api.errors import HANDLERS
 from quadwalk.service.auth import ApiKeys, AuthMiddleware
@@ -46,7 +45,7 @@ def create_app(config: ServiceConfig, keys: ApiKeys, worker: int) -> ASGIApp:
         routes=[route for router in ROUTERS for route in router.routes],
         lifespan=lifespan,
         exception_handlers=HANDLERS,
-        max_body_size=limits.BODY,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # paths hold users' ids
         redirect_slashes=False,
         docs_url=None,
         redoc_url=None,

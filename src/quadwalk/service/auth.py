@@ -9,6 +9,7 @@ from functools import lru_cache
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -90,6 +91,7 @@ def _fingerprint(key: bytes) -> bytes:
 class AuthMiddleware:
     def __init__(self, app: ASGIApp, keys: ApiKeys) -> None:
         self._app = app
+        self._counting = RequestBodyLimitMiddleware(app, limits.BODY)
         self._key = _fingerprint(keys.full.encode()) if keys.full else None
         self._limited_key = _fingerprint(keys.limited.encode()) if keys.limited else b""
 
@@ -105,7 +107,9 @@ class AuthMiddleware:
 
         headers = dict(scope["headers"])
         refusal = self._refusal(headers, scope["method"], scope["path"]) or _oversized(headers)
-        await (refusal or self._app)(scope, receive, send_with_headers)
+        # Only a body of unstated length needs counting as it arrives.
+        app = self._counting if b"transfer-encoding" in headers else self._app
+        await (refusal or app)(scope, receive, send_with_headers)
 
     def _refusal(self, headers: dict[bytes, bytes], method: str, path: str) -> JSONResponse | None:
         is_open = path in _OPEN_PATHS or path.startswith(_OPEN_FOLDERS)
@@ -133,7 +137,6 @@ class AuthMiddleware:
 
 
 def _oversized(headers: dict[bytes, bytes]) -> JSONResponse | None:
-    """A body of unstated length is counted by FastAPI as it arrives."""
     is_large = int(headers.get(b"content-length", 0)) > limits.BODY
     return _refuse(413, "body", limits.TOO_LARGE) if is_large else None
 

@@ -1,6 +1,7 @@
 """One served model, with what the log has added since it was fitted."""
 
 import secrets
+from collections import defaultdict
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -13,7 +14,8 @@ from quadwalk.service import limits
 from quadwalk.service.attributes import attribute_table, item_descriptions
 from quadwalk.service.reconcile import NO_EVENTS, event_table, reconcile
 from quadwalk.service.store.database import ModelVersion
-from quadwalk.service.store.reader import Entry, LogReader, UserLogStatus
+from quadwalk.service.store.reader import Entry, Kind, LogReader, UserLogStatus
+from quadwalk.service.store.results import DAY
 
 NOBODY = f"visitor-{secrets.token_hex(16)}"  # the user where no stored history may be used
 
@@ -34,7 +36,7 @@ class ServedModel:
         self._with_items = self._with_stock = model
         self._items_at: int | None = None
         self._stock_changes: int | None = None
-        self._matched: dict[tuple[str, UserLogStatus], LiveUser] = {}
+        self._matched: dict[tuple[str, int, bool], LiveUser] = {}
 
     def current(self, status: UserLogStatus) -> Model:
         """The model with posted items, and without hidden and deleted ones."""
@@ -55,31 +57,27 @@ class ServedModel:
         stored_as = NOBODY if status.is_removed else user
         if status.latest is None:
             return LiveUser(stored_as, [], None)
-        if known := self._matched.get((user, status)):
+        if known := self._matched.get(key := (user, status.latest, status.is_removed)):
             return known
         log, version = self._log, self.version
         entries = log.latest_entries(log.digest(user), version.position, limits.HISTORY)
-        records = [(entry, entry.record) for entry in entries]
-        events = [record for entry, record in records if entry.kind == "event"]
-        attributes = self._attributes([r for entry, r in records if entry.kind == "attributes"])
-        # Most entries are events newer than the model. Only the others need matching to its own.
-        doubtful = {
-            record["item"]
-            for entry, record in records
-            if entry.kind == "retraction"
-            or (
-                entry.kind == "event"
-                and record.get("time", 0) < min(entry.arrived, version.swapped)
-            )
-        }
-        if not doubtful or not self.model.has_user(stored_as):
-            return LiveUser(stored_as, events, attributes)
+        records: dict[Kind, list[dict[str, Any]]] = defaultdict(list)
+        late = []  # events older than the model, which may have them from an export
+        for entry in entries:
+            records[entry.kind].append(record := entry.record)
+            if entry.kind == "event" and record.get("time", 0) < min(
+                entry.arrived, version.swapped
+            ):
+                late.append(record)
+        live = LiveUser(stored_as, records["event"], self._attributes(records["attributes"]))
+        if not (late or records["retraction"]) or stored_as not in self.state.users:
+            return live
         stored = self.stored_events(user)
-        if not doubtful.isdisjoint(stored["item"]):
-            stored_as, events = self._reconciled(user, stored, entries)
+        if records["retraction"] or _may_hold(stored, late):
+            live = LiveUser(*self._reconciled(user, stored, entries), live.attributes)
         if len(self._matched) >= _CACHED_USERS:
             self._matched.clear()
-        return self._matched.setdefault((user, status), LiveUser(stored_as, events, attributes))
+        return self._matched.setdefault(key, live)
 
     def stored_events(self, user: str) -> pl.DataFrame:
         """Without baskets and event ids, as decoding those takes time in the size of the model."""
@@ -115,6 +113,15 @@ class ServedModel:
         return NOBODY if is_rewritten else user, records
 
 
+def _may_hold(stored: pl.DataFrame, events: list[dict[str, Any]]) -> bool:
+    """A quick test before matching: is any stored event on the same item within a day?"""
+    if "time" not in stored:
+        return False
+    times = stored.drop_nulls("time").select("item", "time").rows_by_key("item")
+    pairs = ((event.get("time", 0), times.get(event["item"], ())) for event in events)
+    return any(abs(time - held) < DAY for time, rows in pairs for (held,) in rows)
+
+
 def warm_up(model: Model) -> Model:
     """Make each kind of query once, so that no request waits for a kernel or an index."""
     item = model.items["item"][0]
@@ -129,7 +136,9 @@ def warm_up(model: Model) -> Model:
             model.predict([(user, item)], history=history)
     sample = NO_EVENTS.clear(1).with_columns(user=pl.lit(user), item=pl.lit(item), time=0.0)
     reconcile(sample, pending=sample)
-    model.similar(item)
+    model.similar(item, reasons=True)
+    model.together(item, user=user, reasons=True)
+    model.trending(reasons=True, where="item <> ''", boost="1", at_most={"item": 1})
     model.profile(user, history=[item])
     model.history(user, history=[item])
     return model

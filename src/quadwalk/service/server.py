@@ -12,7 +12,7 @@ from functools import partial
 from importlib import import_module
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 
 from quadwalk.errors import QuadwalkError, needs_extra
@@ -36,6 +36,7 @@ with needs_extra("serve"):
 
 # A worker answers one request at a time, so these libraries' own threads would only contend.
 _THREAD_VARIABLES = ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS")
+_TEMPORARY = "quadwalk-serve-"
 _held_locks: list[FileLock] = []  # a lock is released when it is collected
 
 
@@ -50,7 +51,7 @@ def serve(model: Path | None, host: str, port: int, **settings: Any) -> None:
         if model and not settings["read_only"]:
             folder = Folder.beside(model)
         else:
-            folder = Folder(Path(stack.enter_context(TemporaryDirectory(prefix="quadwalk-"))))
+            folder = stack.enter_context(_temporary_folder())
         config = ServiceConfig(folder, model and model.absolute(), **settings)
         stack.enter_context(_claimed(folder))
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder.run)  # read when it is imported
@@ -64,6 +65,16 @@ def serve(model: Path | None, host: str, port: int, **settings: Any) -> None:
             _set_trial(config)
             stack.enter_context(RefitScheduler(config, RefitMetrics()))
         _supervise(config, keys, listener, host)
+
+
+@contextmanager
+def _temporary_folder() -> Iterator[Folder]:
+    """Those of killed services are removed first, as no erasure would ever reach them."""
+    for log_file in Path(gettempdir()).glob(f"{_TEMPORARY}*/log.sqlite"):
+        with suppress(Timeout, OSError), FileLock(Folder(log_file.parent).lock, blocking=False):
+            shutil.rmtree(log_file.parent)
+    with TemporaryDirectory(prefix=_TEMPORARY) as path:
+        yield Folder(Path(path))
 
 
 def _in_current_format(path: Path, folder: Folder) -> Path:

@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from quadwalk.errors import QuadwalkError
@@ -16,8 +16,8 @@ from quadwalk.service.store import StoreError
 
 
 class ErrorResponse(BaseModel):
-    detail: str
-    field: str | None
+    detail: str = Field(description="What is wrong, in one line.")
+    field: str | None = Field(description="The part of the request at fault, if one is.")
 
 
 class ApiError(Exception):

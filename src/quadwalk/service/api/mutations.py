@@ -5,21 +5,29 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from typing import Annotated
 
 import polars as pl
-from fastapi import HTTPException, Request, Response
+from fastapi import HTTPException, Path, Request, Response
 
 from quadwalk.model.state import State
+from quadwalk.model.updating import as_spelt
 from quadwalk.service import limits
 from quadwalk.service.api import responses
-from quadwalk.service.api.dependencies import PathId, Registry, new_router, unknown_among
+from quadwalk.service.api.dependencies import Registry, new_router, unknown_among
 from quadwalk.service.api.errors import ApiError
+from quadwalk.service.api.fields import Id
 from quadwalk.service.api.requests import Event, Events, Items, Merge, Retraction, Stock, Users
 from quadwalk.service.attributes import AttributeMisfit, attribute_table
 from quadwalk.service.reconcile import unlogged_events
+from quadwalk.service.registry import ModelRegistry
 from quadwalk.service.store.writer import LogWriter
 
 router = new_router("mutations")
+
+DeletedId = Annotated[
+    Id, Path(description="The id, as it is in your data.", examples=["no-such-id"])
+]
 
 # Deleting the user "42/history" would look like success and erase nothing.
 _MISTAKEN = re.compile(
@@ -158,7 +166,7 @@ async def change_stock(body: Stock, registry: Registry) -> responses.UnknownItem
 
 
 @router.delete("/items/{item:id}", status_code=204)
-async def delete_item(item: PathId, registry: Registry, request: Request) -> None:
+async def delete_item(item: DeletedId, registry: Registry, request: Request) -> None:
     """Delete an item for good: from lists now, and with its events at the next refit."""
     _check_path(request)
     await registry.write(lambda log: log.delete_item(item))
@@ -170,15 +178,23 @@ async def delete_item(item: PathId, registry: Registry, request: Request) -> Non
     responses={204: {"headers": _ERASED}, 202: {"description": _LINGERS, "headers": _ERASED}},
     response_class=Response,
 )
-async def forget(user: PathId, registry: Registry, request: Request) -> Response:
+async def forget(user: DeletedId, registry: Registry, request: Request) -> Response:
     """Erase a user's history and attributes now, and their influence at the next refit."""
     _check_path(request)
+    was_found = await _erase(user, registry)
+    # An id may be given as its file spelt it, such as 17,850.
+    if not was_found and (cleaned := as_spelt([user], pl.Series([], dtype=pl.String))[0]) != user:
+        was_found = await _erase(cleaned, registry)
+    found = {"Quadwalk-Found": str(was_found).lower()}
+    return Response(status_code=204 if await registry.checkpoint() else 202, headers=found)
+
+
+async def _erase(user: str, registry: ModelRegistry) -> bool:
+    """Returns whether the model or the log held anything of the user."""
     was_stored = user in registry.champion.state.users and not registry.erased_among([user])
     stored = registry.champion.stored_events(user)
     latest = stored.select(pl.col("time").max()).item() if "time" in stored else None
-    was_logged = await registry.write(lambda log: log.forget(user, latest or 0))
-    found = {"Quadwalk-Found": str(was_stored or was_logged).lower()}
-    return Response(status_code=204 if await registry.checkpoint() else 202, headers=found)
+    return await registry.write(lambda log: log.forget(user, latest or 0)) or was_stored
 
 
 def _check_path(request: Request) -> None:

@@ -79,8 +79,7 @@ class LogReader:
     def entries(self, after: int, until: int) -> Iterator[list[Entry]]:
         """Blocks of the entries in a span of positions."""
         query = f"{_ENTRIES} AND position > ? AND position <= ? ORDER BY position"
-        for start in range(max(after, self.db.state().pruned), until, _BLOCK):
-            yield [Entry(*row) for row in self.db.query(query, start, min(start + _BLOCK, until))]
+        return ([Entry(*row) for row in rows] for rows in self._blocks(query, after, until))
 
     def retractions(self, until: int) -> list[Entry]:
         query = f"{_ENTRIES} AND kind = 'retraction' AND position <= ?"
@@ -88,9 +87,16 @@ class LogReader:
 
     def users(self, after: int = 0) -> list[str]:
         """The users who have entries past a position."""
-        firsts = f"SELECT min(position) FROM entries WHERE {INTACT} AND position > ? GROUP BY owner"
-        rows = self.db.query(f"SELECT body FROM entries WHERE position IN ({firsts})", after)
-        return [user for (body,) in rows if (user := json.loads(body).get("user"))]
+        users: dict[bytes, str | None] = {}
+        query = f"SELECT owner, body FROM entries WHERE {INTACT} AND position > ? AND position <= ?"
+        for rows in self._blocks(query, after, self.db.state().head):
+            new = {owner: body for owner, body in rows if owner not in users}
+            users |= {owner: json.loads(body).get("user") for owner, body in new.items()}
+        return list(filter(None, users.values()))
+
+    def _blocks(self, query: str, after: int, until: int) -> Iterator[list[tuple[Any, ...]]]:
+        for start in range(max(after, self.db.state().pruned), until, _BLOCK):
+            yield self.db.query(query, start, min(start + _BLOCK, until))
 
     def removals(self, after: int, until: int) -> list[Removal]:
         query = (

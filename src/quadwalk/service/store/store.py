@@ -75,19 +75,20 @@ class Store:
                 _upload(self.shared, self.folder.copy(digest), digest)
         with self.primary.transaction():
             state = self.primary.state()
-            if state.models.get(role) != replaces:
-                raise StoreError("another host has published a model meanwhile")
+            is_over = role == CHALLENGER and not (state.trial and not state.trial.ended)
+            if is_over or state.models.get(role) != replaces or not self._is_uploaded(digest):
+                raise StoreError("another host has changed the served models meanwhile")
             generation = replaces.generation + 1 if replaces else 1
             models = state.models | {role: ModelVersion(digest, generation, position, time.time())}
             # A log that was restored from a backup is behind the model.
             self.primary.set_state(models=models, head=max(state.head, position))
             self.remember_file(digest)
-            if self.shared and not self.shared.query(
-                "SELECT 1 FROM model_parts WHERE digest = ?", digest
-            ):
-                raise StoreError("another host has published a model meanwhile")
             self._drop_parts_except(models)
         self.pull()
+
+    def _is_uploaded(self, digest: str) -> bool:
+        query = "SELECT 1 FROM model_parts WHERE digest = ?"
+        return not self.shared or bool(self.shared.query(query, digest))
 
     def _drop_parts_except(self, models: dict[str, ModelVersion]) -> None:
         if self.shared:
