@@ -109,6 +109,16 @@ def test_new_attributes_leave_the_categories_alone(make_data):
         ]
 
 
+def test_a_new_price_or_title_shows_at_once():
+    items = [{"item": "a", "title": "Ale", "price": 9}, {"item": "b", "title": "Bun", "price": 1}]
+    model = qw.fit(qw.read([("u", "a"), ("v", "b")], items), "popular")
+    assert model.recommend_for([], where="price < 5")["title"].to_list() == ["Bun"]
+    model = model.with_items(
+        [{"item": "a", "title": "Ale II", "price": 2}, {"item": "b", "price": 7}]
+    )
+    assert model.recommend_for([], where="price < 5")["title"].to_list() == ["Ale II"]
+
+
 def test_text_in_a_column_of_numbers_is_refused_at_once_and_named_in_an_update(caplog):
     model = qw.fit(qw.read([("u", "a")], [{"item": "a", "pages": 2}]), "popular")
     odd = [{"item": "b", "pages": "3"}, {"item": "c", "pages": "many"}]

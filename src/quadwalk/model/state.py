@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from quadwalk.data import Data
+from quadwalk.data.attributes import overlaid
 from quadwalk.data.catalogue import item_attributes, number_categories
 from quadwalk.data.descriptions import Descriptions, category_sources
 from quadwalk.data.interactions import Events
@@ -196,6 +197,9 @@ class State:
 
     def with_items(self, new: Descriptions) -> "State":
         """Change known items and add new ones, as untouched, without refitting anything."""
+        numbers = self.items.find(new.table["item"].to_list())
+        if not new.table["categories"].count() and UNKNOWN not in numbers:
+            return self._with_attributes(new.table.drop("categories"), numbers)
         described = Descriptions(self.item_table, self.category_sources).updated(new, strict=True)
         table = described.table.with_columns(pl.col("categories").fill_null([]))
         names, categories = number_categories(table, described.sources["category"])
@@ -220,6 +224,18 @@ class State:
         return replace(
             self, recommender=grown, item_table=table, category_sources=described.sources
         )
+
+    def _with_attributes(self, given: pl.DataFrame, numbers: np.ndarray) -> "State":
+        """Prices and stock change often, and leave the ids and the categories as they are."""
+        table, method = overlaid(self.item_table, given, "item", strict=True), self.recommender
+        method = replace(
+            method, catalogue=replace(method.catalogue, attributes=item_attributes(table))
+        )
+        method = method.with_items(np.sort(numbers).astype(np.uint32))
+        changed = replace(self, recommender=method, item_table=table)
+        kept = {"items", "categories", "members", "everything"}.intersection(vars(self))
+        vars(changed).update({name: vars(self)[name] for name in kept})
+        return changed
 
 
 def _padded(table: Any, least: list[int]) -> Any:
