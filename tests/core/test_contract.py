@@ -10,6 +10,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import quadwalk as qw
+from quadwalk.generated import generate
 
 USERS = ["1", "2", "17", "300", "599"]
 
@@ -352,6 +353,18 @@ def test_caps_take_the_best_items_that_fit(place, shop, at_most, k):
 def test_pages_make_up_the_list(place, rules):
     same(pl.concat(place(6, offset=at, **rules) for at in range(0, 24, 6)), place(24, **rules))
     assert place(5, offset=10**12, **rules).is_empty()
+
+
+def test_capped_pages_do_not_repeat_in_a_large_catalogue():
+    events, items = generate(users=300, items=6000, events=9000)
+    model = qw.fit(qw.read(events, items.with_columns(maker=pl.col("item").cast(int) % 90)))
+    rules = {"at_most": {"maker": 4}, "boost": "1 + maker % 3"}
+    pages = pl.concat(
+        model.recommend(["1", "2"], 60, offset=at, **rules) for at in range(0, 360, 60)
+    )
+    assert pages["user", "item"].n_unique() == 2 * 360
+    whole = model.recommend(["1", "2"], 360, **rules)
+    assert set(pages["user", "item"].rows()) == set(whole["user", "item"].rows())
 
 
 @pytest.mark.parametrize("rules", [{}, {"calibration": 0.7}, {"at_most": {"categories": 60}}])

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 
-from quadwalk.data.vocabulary import UNKNOWN
+from quadwalk.data.vocabulary import UNKNOWN, Vocabulary
 from quadwalk.errors import QuadwalkError, unknown
 from quadwalk.kernels.sparse import Sparse, offsets
 from quadwalk.model.arguments import whole_number
@@ -122,13 +122,12 @@ class AttributeTable:
             self.require(str(name)): min(whole_number(name, limit, 1), len(self.frame))
             for name, limit in at_most.items()
         }
-        groups, members, sizes = self._cached(tuple(limits), 24, lambda: self._groups(list(limits)))
-        return Caps(groups, members, np.repeat(list(limits.values()), sizes))
+        return self._cached(tuple(limits.items()), 32, lambda: self._caps(limits))
 
-    def _groups(self, names: list[str]) -> tuple[Sparse, Sparse, list[int]]:
-        """Rows by groups, the transpose, and each column's number of groups. Null is no group."""
+    def _caps(self, limits: dict[str, int]) -> Caps:
+        """A row with no value is in no group."""
         groups, sizes = Sparse.empty(len(self.frame), 0), list[int]()
-        for column in map(self.columns.__getitem__, names):
+        for column in map(self.columns.__getitem__, limits):
             if column.dtype == pl.Array:
                 raise QuadwalkError(f"{column.name} holds vectors, which a rule cannot use")
             if column.dtype == pl.List:
@@ -139,7 +138,7 @@ class AttributeTable:
             codes = values.rank("dense").to_numpy().astype(np.uint32) - 1 + sum(sizes)
             sizes.append(values.n_unique())
             groups = groups.plus(Sparse.ones(offsets(lengths.to_numpy()), codes, sum(sizes)))
-        return groups, groups.transposed(), sizes
+        return Caps(groups, groups.transposed(), np.repeat(list(limits.values()), sizes))
 
     def _evaluate(
         self, text: str, bindings: Bindings, kind: Kind, finish: Callable[[pl.Series], T]
@@ -155,7 +154,7 @@ class AttributeTable:
         def compute() -> T:
             terms = {n: Term.of_column(self.columns[each]) for n, each in columns.items() if each}
             terms |= {name: Term.of_constant(value, str(name)) for name, value in constants.items()}
-            evaluator = Evaluator(len(self.frame), terms, self._categories)
+            evaluator = Evaluator(len(self.frame), terms, self._categories, self._holding)
             try:
                 result = evaluator.term(tree)
             except RecursionError:
@@ -166,6 +165,20 @@ class AttributeTable:
 
         values = blake2b(ascii(list(constants.values())).encode(), digest_size=16).digest()
         return self._cached((kind, text, values), 1 if kind == "boolean" else 8, compute)
+
+    def _holding(self, column: str, values: list[str]) -> pl.Series:
+        """Through an inverted index, which is many times quicker than a search of every list."""
+
+        def index() -> tuple[dict[str, int], pl.Series]:
+            lists = pl.select(value=Term.of_column(self.columns[column]).as_kind("list"))
+            groups = lists.with_row_index().explode("value").group_by("value").agg("index")
+            return Vocabulary(groups["value"]).numbers, groups["index"]
+
+        numbers, rows = self._cached(("index", column), 32, index)
+        found = np.zeros(len(self.frame), np.bool_)
+        for value in numbers.keys() & values:
+            found[rows[numbers[value]].to_numpy()] = True
+        return pl.Series(found)
 
     def _column(self, name: "Name", bindings: Bindings) -> str | None:
         if name.qualifier == self.frame.columns[0]:

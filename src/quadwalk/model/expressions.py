@@ -63,6 +63,7 @@ class Evaluator:
     height: int
     names: Mapping[Name, Term]
     categories: Mapping[str, list[str]]  # the categories that a name or a plain value stands for
+    holding: Callable[[str, list[str]], pl.Series]  # whether a column's lists hold any of these
 
     def term(self, node: exp.Expr) -> Term:
         if name := Name.of(node):
@@ -165,17 +166,16 @@ class Evaluator:
             return (shared.list.len() > 0).fill_null(False)
         wanted = [text for each in other.members if (text := each.value_as("text")) is not None]
         if column.is_constant:
-            return pl.lit(any(each.value_as("text") in set(wanted) for each in column.members))
-        if isinstance(column.source, str) and column.source == "categories":
+            return pl.lit(not set(wanted).isdisjoint(m.value_as("text") for m in column.members))
+        if column.source == "categories":
             if isinstance(other.source, exp.Literal) and wanted[0] not in self.categories:
                 # A misspelling in the text is a mistake; a value in `params` just matches nothing.
                 raise unknown("category", wanted[0], self.categories)
             wanted = [name for text in wanted for name in self.categories.get(text, ())]
-        lists = column.as_kind("list")
-        if len(wanted) == 1:
-            return lists.list.contains(pl.lit(wanted[0])).fill_null(False)
+        if isinstance(column.source, str):
+            return pl.lit(self.holding(column.source, wanted))
         among = pl.element().is_in(pl.Series(wanted, dtype=pl.String).implode())
-        return lists.list.eval(among).list.any().fill_null(False)
+        return column.as_kind("list").list.eval(among).list.any().fill_null(False)
 
 
 def _arguments(node: exp.Expr) -> list[exp.Expr]:

@@ -1,6 +1,7 @@
 """From a ranking to finished lists: each user's own filters, caps, calibration and paging."""
 
 from collections.abc import Sequence
+from itertools import chain, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +16,9 @@ from quadwalk.model.rules import Caps, narrowed, without
 
 __all__ = ["Lists", "UserFilters", "fallback_scores", "is_personal", "make_lists"]
 
-# Each trades the time of one ranking against the chance of needing another.
-_CAPPED_DEPTH = 4  # times the length of the list
+# How many items each round ranks under caps; the last number repeats. They do not depend on the
+# list's length, so that every page sees the same rounds. Deeper rounds are fewer but slower.
+_CAPPED_DEPTHS = (48, 192, 512)
 _EXCLUDED_SPARES = 100  # the most that a batch fetches to make up for users' own exclusions
 _CALIBRATION_SPARES = 100  # how far below the list calibration may look for a better mix
 _MAX_PAGES = 100  # where each page needs all those before it
@@ -59,25 +61,23 @@ def make_lists(ranking: Ranking, request: Request, filters: UserFilters) -> List
         lists = Lists.stack(_one_list(own, request, by_page) for own in each)
     else:
         lists = _select(ranking, request.offset + request.k, request, filters)
-    if not request.offset:
-        return lists
-    places = lists.entries.places - request.offset
-    return lists.where((places >= 0) & (places < request.k))
+    if request.offset:
+        places = lists.entries.places - request.offset
+        lists = lists.where((places >= 0) & (places < request.k))
+    # Under a narrower mask, a later round may find a better item than an earlier one did.
+    return lists if request.caps is None else lists.best_first()
 
 
 def _one_list(ranking: Ranking, request: Request, by_page: bool) -> Lists:
     stop = request.offset + request.k
-    size, shown = request.k if by_page else stop, _no_items(ranking)
+    size = request.k if by_page else stop
+    shown = Lists(Sparse.empty(1, len(ranking.criteria.mask)), np.zeros(0, np.bool_))
     while len(shown.fallback) < stop and ranking.criteria.mask.any():
         page = _select(ranking, size, request, UserFilters(), shown.entries.indices)
         shown = Lists.stack([shown, page]).as_one_row()
         if len(page.fallback) < size:
             break
     return shown
-
-
-def _no_items(ranking: Ranking) -> Lists:
-    return Lists(Sparse.empty(1, len(ranking.criteria.mask)), np.zeros(0, np.bool_))
 
 
 def _select(
@@ -102,12 +102,14 @@ def _best_for_many(ranking: Ranking, k: int, caps: Caps | None, filters: UserFil
     if caps is None and filters.exclude is None:
         return ranking.top(k)
     spares = 0 if filters.exclude is None else min(filters.exclude.lengths.max(), _EXCLUDED_SPARES)
-    depth = _depth(ranking, k, caps) + int(spares)
-    lists = ranking.top(depth)
-    has_more = lists.entries.lengths == depth
+    depth = k if caps is None else _CAPPED_DEPTHS[0]
+    lists = ranking.top(depth + int(spares))
+    has_more = lists.entries.lengths >= depth
     if filters.exclude is not None:
         lists = lists.where(~filters.exclude.contains(lists.entries.rows, lists.entries.indices))
-    lists = lists.where(lists.entries.places < k if caps is None else caps.admit(lists.entries, k))
+    lists = lists.where(lists.entries.places < depth)
+    if caps is not None:
+        lists = lists.where(caps.admit(lists.entries, k))
     if not (short := has_more & (lists.entries.lengths < k)).any():
         return lists
     users = np.flatnonzero(short).tolist()
@@ -121,30 +123,18 @@ def _best_for_one(ranking: Ranking, k: int, caps: Caps | None, shown: np.ndarray
     mask = ranking.criteria.mask
     if caps is None:
         return (ranking.masked(without(mask, shown)) if len(shown) else ranking).top(k)
-    depth, taken, rounds = _depth(ranking, k, caps), shown, [_no_items(ranking)]
-    while len(taken) < len(shown) + k:
+    taken, rounds = shown, list[Lists]()
+    for depth in chain(_CAPPED_DEPTHS, repeat(_CAPPED_DEPTHS[-1])):
         if len(taken):
             mask = without(mask, taken)
             caps.close_full_groups(mask, taken)
-            if not mask.any():
+            if rounds and not mask.any():
                 break
         found = ranking.masked(mask).top(depth)
         both = np.concatenate([taken, found.entries.indices])
         admitted = caps.admit(single(both, len(mask)), len(shown) + k)
         rounds.append(found.where(admitted[len(taken) :]))
         taken = both[admitted]
-        if len(found.fallback) < depth:
+        if len(taken) == len(shown) + k or len(found.fallback) < depth:
             break
-    return rounds[-1] if len(rounds) <= 2 else _in_order(Lists.stack(rounds).as_one_row())
-
-
-def _depth(ranking: Ranking, k: int, caps: Caps | None) -> int:
-    return k if caps is None else min(k * _CAPPED_DEPTH, ranking.method.catalogue.size + 1)
-
-
-def _in_order(lists: Lists) -> Lists:
-    """One row by score: under a narrower mask, a method may find an item that it had missed."""
-    entries = lists.entries
-    order = np.argsort(-entries.values, kind="stable")
-    entries = entries._replace(indices=entries.indices[order], values=entries.values[order])
-    return Lists(entries, lists.fallback[order])
+    return rounds[0] if len(rounds) == 1 else Lists.stack(rounds).as_one_row()

@@ -28,6 +28,11 @@ class Lists(NamedTuple):
         flags = self.entries.weighted(self.fallback).take(rows)
         return Lists(self.entries.take(rows), flags.values > 0)
 
+    def best_first(self) -> "Lists":
+        indptr, items, scores, width = self.entries
+        order = np.lexsort([-scores, self.entries.rows])
+        return Lists(Sparse(indptr, items[order], scores[order], width), self.fallback[order])
+
     def as_one_row(self) -> "Lists":
         return self._replace(entries=self.entries._replace(indptr=self.entries.indptr[[0, -1]]))
 
