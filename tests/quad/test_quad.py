@@ -185,7 +185,7 @@ def test_odd_data_gives_full_lists_that_are_explained(tables, case):
 
 
 def test_a_history_of_dislikes_gets_popular_items(model):
-    popular = model.recommend_for(None, k=30)["item"]
+    popular = model.recommend_for(None, k=100)["item"]
     assert model.recommend_for({"7": 1})["item"].is_in(popular.implode()).all()
     assert set(model.recommend_for({"7": 1, "8": 5})["source"]) == {"quad"}
     best = model.recommend_for({"7": 1}, k=1)

@@ -9,6 +9,7 @@ import numpy as np
 from quadwalk.data.interactions import Events
 from quadwalk.graph import Graph
 from quadwalk.kernels.sparse import gather_rows
+from quadwalk.methods.quad.cleaning import count_events
 from quadwalk.methods.quad.sampling import hash_fraction, known_times, latest_dates
 from quadwalk.methods.quad.splits import at_random, by_date, from_the_end, times_of
 from quadwalk.methods.quad.traits import Traits
@@ -22,6 +23,9 @@ _DATE_SHARE = 0.04  # of the events in each split by date
 # With fewer examples than the first, splits by date widen, up to a share; with fewer than the
 # second even so, users' last baskets top them up. Those teach less, as they span all seasons.
 _WIDEN_BELOW, _MIN_DATE_EXAMPLES, _MAX_DATE_SHARE = 1000, 400, 0.06
+# Routes built just before a date teach the blend to trust them as it should. Past this many
+# events in all, dates share a build.
+_BUILD_EVENTS = 2_500_000
 _SAME_VISIT = 1e-3  # of the data's span: events closer than this belong to one visit
 _IN_VISIT = 0.2, 0.7  # shares of histories that end within a visit, over which `last` takes over
 _RETURNING = 0.2, 0.4  # shares of users active after the date, over which dates take over
@@ -58,7 +62,7 @@ class _Sample(NamedTuple):
 
 class Holdout(NamedTuple):
     kind: str  # "random", "last", "date" or "date and last"
-    folds: list[Fold]  # one, or for random splits of small data several
+    folds: list[Fold]  # one on large data, and else several
 
 
 def hold_out(graph: Graph, traits: Traits, kind: str) -> Holdout:
@@ -122,7 +126,7 @@ def _random_folds(graph: Graph, traits: Traits) -> Iterator[Fold]:
 
 
 def _in_time(graph: Graph, kind: str) -> tuple[str, list[Fold]]:
-    """One fold: what came after some dates, and the last baskets of users who stopped before.
+    """What came after some dates, and the last baskets of users who stopped before.
 
     Only dates show the blend what sells now. Last baskets show it how a visit goes on, and
     supply examples where few users return. `auto` moves between the two by degrees.
@@ -141,27 +145,37 @@ def _in_time(graph: Graph, kind: str) -> tuple[str, list[Fold]]:
     auto *= np.interp(returning / eligible.sum(), _RETURNING, [1, 0])
     last_share = {"last": 1, "date": 0, "auto": float(auto)}[kind]
 
-    splits, stopped, left = [], eligible, graph
-    if dates := _dates(graph, min(returning, wanted), need, 1 - last_share):
-        stopped = eligible & (last < dates[-1])
-        sample = _sample(graph, eligible & ~stopped, wanted * (1 - last_share))
-        splits = sample.splits_in_time(by_date(sample.events, dates), len(dates))
+    dates = _dates(graph, min(returning, wanted), need, 1 - last_share)
+    stopped = eligible & (last < min(dates, default=np.inf))
+    sample = _sample(graph, eligible & ~stopped, wanted * (1 - last_share))
+    splits = sample.splits_in_time(by_date(sample.events, dates), len(dates))
     examples = sum(map(_examples, splits))
-    lacking = _MIN_DATE_EXAMPLES - examples if kind == "auto" else 0
+    builds = int(np.clip(_BUILD_EVENTS // count_events(graph), 1, max(len(dates), 1)))
+    groups = np.array_split(np.arange(len(dates)), builds)
+    folds = [Fold(graph, [splits[number] for number in group]) for group in groups]
     kinds = ["date"] * (examples > 0)
 
+    lacking = _MIN_DATE_EXAMPLES - examples if kind == "auto" else 0
     sample = _sample(graph, stopped, max(wanted * last_share, lacking))
     if len(sample.users):
-        enough = max(last_share, lacking / _EXAMPLES["last"])
-        number = _count("last", len(sample.users), need * enough)
+        count = _count(
+            "last", len(sample.users), need * max(last_share, lacking / _EXAMPLES["last"])
+        )
         numbers = _last_numbers(graph, sample, within_visit)
         kept = np.ones(len(graph.events.item), np.bool_)
-        kept[sample.positions] = numbers >= number
-        splits, left = splits + sample.splits_in_time(numbers, number), graph.where(kept)
+        kept[sample.positions] = numbers >= count
+        folds[-1] = Fold(
+            graph.where(kept), folds[-1].splits + sample.splits_in_time(numbers, count)
+        )
         kinds.append("last")
     if dates:
-        left = left.changed(lambda part: part.where(times_of(part.events) < dates[-1]))
-    return " and ".join(kinds) or kind, [Fold(left, splits)]
+        folds = [_before(fold, dates[group[-1]]) for fold, group in zip(folds, groups, strict=True)]
+    return " and ".join(kinds) or kind, folds
+
+
+def _before(fold: Fold, date: float) -> Fold:
+    graph = fold.graph.changed(lambda part: part.where(times_of(part.events) < date))
+    return Fold(graph, fold.splits)
 
 
 def _first_and_last(graph: Graph) -> tuple[np.ndarray, np.ndarray]:
