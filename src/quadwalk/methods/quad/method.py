@@ -13,20 +13,30 @@ from quadwalk.graph import Graph
 from quadwalk.kernels.dense import serial_blas
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import alongside
-from quadwalk.methods.base import Criteria, Parts, Recommender, Settings, Shape, single
+from quadwalk.methods.base import (
+    TREND_SHAPES,
+    Criteria,
+    Parts,
+    Recommender,
+    Settings,
+    Shape,
+)
 from quadwalk.methods.quad.attribution import attribute
 from quadwalk.methods.quad.blend import BLEND_SHAPES, Blend
 from quadwalk.methods.quad.cleaning import cleaned
 from quadwalk.methods.quad.context import FitContext
 from quadwalk.methods.quad.demand import DEMAND_SHAPES
-from quadwalk.methods.quad.fallback import fallback_top_k
 from quadwalk.methods.quad.layout import QuadLayout
 from quadwalk.methods.quad.odd_times import OddTimes
 from quadwalk.methods.quad.pipeline import Pipeline
+from quadwalk.methods.quad.related.alternatives import Alternatives
+from quadwalk.methods.quad.related.companions import BASKET_SHAPES, Companions, fit_baskets
 from quadwalk.methods.quad.routes import ROUTES, Popularity, ThroughUsers
 from quadwalk.methods.quad.scoring import Scorer
 from quadwalk.methods.quad.traits import Traits
 from quadwalk.methods.ratings import RATING_SHAPES, fit_ratings, predict_ratings
+from quadwalk.methods.relations import Relation
+from quadwalk.methods.trends import fit_trends
 
 
 class QuadSettings(Settings):
@@ -53,7 +63,8 @@ class Quad(Recommender[QuadSettings]):
 
     @classmethod
     def shapes_for(cls, layout: Mapping[str, Any]) -> dict[str, Shape]:
-        return QuadLayout.from_json(layout).shapes | BLEND_SHAPES | DEMAND_SHAPES | RATING_SHAPES
+        others = BLEND_SHAPES | DEMAND_SHAPES | RATING_SHAPES | BASKET_SHAPES | TREND_SHAPES
+        return QuadLayout.from_json(layout).shapes | others
 
     @classmethod
     def fit(
@@ -71,6 +82,7 @@ class Quad(Recommender[QuadSettings]):
             tables, facts, layout = fit_quad(
                 graph, traits, settings.holdout, settings.without, context_of
             )
+            tables |= fit_baskets(graph, traits.dislike) | fit_trends(graph)
             return cls(settings, graph.catalogue, tables | ratings(), facts, layout.to_json())
 
     @cached_property
@@ -93,8 +105,23 @@ class Quad(Recommender[QuadSettings]):
     def explain(self, history: Histories, items: np.ndarray, criteria: Criteria) -> Parts:
         return attribute(self.scorer, history, items, criteria)
 
+    @cached_property
+    def companions(self) -> Companions:
+        return Companions(Alternatives(self.catalogue, self.tables))
+
     def similar(self, items: np.ndarray, k: int, criteria: Criteria) -> Sparse:
-        return fallback_top_k(self.pipeline, single(items, self.catalogue.size), k, criteria.mask)
+        return self.companions.alternatives.top_k(items, k, criteria)
+
+    def explain_similar(self, items: np.ndarray, found: np.ndarray) -> list[Relation]:
+        return self.companions.alternatives.explain(items, found)
+
+    def together(
+        self, items: np.ndarray, k: int, criteria: Criteria, history: Histories | None = None
+    ) -> Sparse:
+        return self.companions.top_k(items, k, criteria, history)
+
+    def explain_together(self, items: np.ndarray, found: np.ndarray) -> list[Relation]:
+        return self.companions.explain(items, found)
 
     def predict(self, histories: Histories, asked: Sparse) -> np.ndarray:
         return predict_ratings(self.tables, self.catalogue, histories, asked)

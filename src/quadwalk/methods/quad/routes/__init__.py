@@ -7,6 +7,7 @@ from quadwalk.methods.quad.routes.habits import Habits
 from quadwalk.methods.quad.routes.liking import Liking
 from quadwalk.methods.quad.routes.popularity import Popularity
 from quadwalk.methods.quad.routes.pure_svd import PureSvd
+from quadwalk.methods.quad.routes.related import Related
 from quadwalk.methods.quad.routes.session_knn import SessionKnn
 from quadwalk.methods.quad.routes.text import ThroughText
 from quadwalk.methods.quad.routes.time import ThroughTime
@@ -14,6 +15,7 @@ from quadwalk.methods.quad.routes.user_knn import UserKnn
 from quadwalk.methods.quad.routes.users import ThroughUsers
 
 _ALL: list[type[Route]] = [
+    Related,
     Habits,
     ThroughTime,
     SessionKnn,

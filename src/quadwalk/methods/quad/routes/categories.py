@@ -24,12 +24,11 @@ from quadwalk.methods.quad.routes.base import (
     trend,
 )
 from quadwalk.methods.quad.starts import Query
-from quadwalk.methods.walk import inverse_power
+from quadwalk.methods.walk import unit_rows
 
 _NEIGHBOUR_CATEGORIES = 20  # kept for each item: accuracy against size and time
 _OWN_WEIGHT = 0.15  # of an item's own categories among its neighbours'
 _SIZE_DISCOUNT = 0.25  # the power of size that keeps broad categories out of those kept
-_NARROW_MASK = 0.05  # below this share of items, it is quicker to index only the allowed ones
 # Signals of the categories alone. Each is a table, averaged over a candidate's categories.
 _DEMAND = ["market share", "size", *(f"{window} trend" for window in WINDOWS)]
 
@@ -123,14 +122,6 @@ class ThroughCategories(Route):
         """(n_categories, n_items), weighted toward popular items."""
         return self._weighted.transposed()
 
-    def members_within(self, mask: np.ndarray) -> Sparse:
-        """`members`, or only those in `mask` if they are few."""
-        if np.count_nonzero(mask) > _NARROW_MASK * len(mask):
-            return self.members
-        allowed = np.flatnonzero(mask).astype(np.uint32)
-        few = self._weighted.take(allowed).transposed()
-        return few._replace(indices=allowed[few.indices], width=len(mask))
-
     @cached_property
     def _top_members(self) -> list[tuple[Sparse, float]]:
         """Each category's first members, and its first untouched ones if the catalogue has any."""
@@ -164,7 +155,3 @@ class ThroughCategories(Route):
         for name, item, share in zip(own.indices.tolist(), own.rows, shares.values, strict=True):
             parts.by_category.setdefault(name, np.zeros(len(items)))[item] += share * credit[item]
         add(parts.other, "long walks", credit * (own.lengths == 0))
-
-
-def unit_rows(table: Sparse) -> Sparse:
-    return table.scaled(inverse_power(table.weighted(table.values**2).row_sums(), 0.5))
