@@ -1,8 +1,11 @@
 """The blend's forward and backward passes.
 
-A `layer` has a column for each unit, in whole lanes. Its rows are a weight for each signal, then
-the bias, the weight of the unit's output, and its rectifier's floor: minus infinity if linear.
+A `layer` has a column for each unit, in whole lanes. Its rows are a weight for each signal, the
+bias and the weight of the unit's output. Three more shape its rectifier: the floor (minus infinity
+if it is linear), half the width of its rounded corner, and the inverse of that width (0 if none).
 """
+
+from typing import Any
 
 import numpy as np
 
@@ -43,9 +46,19 @@ def pack(squashed: np.ndarray, users: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def _rectified(value: Any, layer: np.ndarray, unit: int) -> tuple[Any, Any]:
+    """Lanes of units' activations, and their slopes."""
+    floor, half = load(layer, (len(layer) - 3, unit)), load(layer, (len(layer) - 2, unit))
+    zero, past = splat(0), value - half
+    corner = max(value + half, zero) - max(past, zero)
+    slope = corner * load(layer, (len(layer) - 1, unit))
+    return max(past, floor) + 0.5 * slope * corner, max(slope, past > floor)
+
+
+@kernel
 def _forward(signals: np.ndarray, layer: np.ndarray, hidden: np.ndarray, out: np.ndarray) -> None:
     """For one user: each candidate's logit, and its pre-activations in `hidden`."""
-    bias, output, floor = len(signals), len(signals) + 1, len(signals) + 2
+    bias, output = len(signals), len(signals) + 1
     for unit in range(0, layer.shape[1], LANES):
         biases = load(layer, (bias, unit))
         for position in range(len(out)):
@@ -54,7 +67,7 @@ def _forward(signals: np.ndarray, layer: np.ndarray, hidden: np.ndarray, out: np
     for position in range(len(out)):
         logit = splat(0)
         for unit in range(0, layer.shape[1], LANES):
-            value = max(load(hidden, (position, unit)), load(layer, (floor, unit)))
+            value, _ = _rectified(load(hidden, (position, unit)), layer, unit)
             logit += load(layer, (output, unit)) * value
         out[position] = total(logit)
 
@@ -118,7 +131,7 @@ def add_gradient(
     """Add to `out` the gradient by `layer` of the users' weighted logistic losses."""
     _, bias, positions = packed.shape
     signals = np.empty((bias, positions), f32)
-    output, floor = bias + 1, bias + 2
+    output = bias + 1
     hidden = np.empty((positions, layer.shape[1]), f32)
     odds, errors = np.empty(positions, f32), np.empty(positions, f32)
     for user in range(len(sizes)):
@@ -130,12 +143,13 @@ def add_gradient(
         _to_odds(odds[:size])
         _errors(odds[:size], hits[user], errors[:size])
         for unit in range(0, layer.shape[1], LANES):
-            outputs, floors = load(layer, (output, unit)), load(layer, (floor, unit))
+            outputs = load(layer, (output, unit))
             by_bias, by_output = load(out, (bias, unit)), load(out, (output, unit))
             for position in range(np.uint64(size)):
-                value, error = load(hidden, (position, unit)), errors[position] * user_weights[user]
-                through = error * (value > floors)
-                by_bias, by_output = by_bias + through * outputs, by_output + through * value
+                value, slope = _rectified(load(hidden, (position, unit)), layer, unit)
+                error = errors[position] * user_weights[user]
+                through = error * slope
+                by_bias, by_output = by_bias + through * outputs, by_output + error * value
                 store(hidden, (position, unit), through * outputs)
             store(out, (bias, unit), by_bias)
             store(out, (output, unit), by_output)

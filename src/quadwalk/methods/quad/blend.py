@@ -13,6 +13,7 @@ BLEND_SHAPES = {
     "blend/weights": Shape(np.float32, ("units", "signals")),
     "blend/biases": Shape(np.float32, ("units",)),
     "blend/outputs": Shape(np.float32, ("units",)),
+    "blend/rounding": Shape(np.float32, (1,), optional=True),
 }
 
 
@@ -23,6 +24,7 @@ class Blend(NamedTuple):
     weights: np.ndarray  # (n_units, n_signals)
     biases: np.ndarray  # (n_units,)
     outputs: np.ndarray  # (n_units,)
+    rounding: np.ndarray = np.zeros(1, np.float32)  # the width of the rectifiers' rounded corner
 
     @staticmethod
     def fixed(typical: np.ndarray, priors: np.ndarray) -> "Blend":
@@ -37,7 +39,7 @@ class Blend(NamedTuple):
 
         A signal that it never saw gets no weight. One that it needs must still be measured.
         """
-        blend = Blend(*(tables[name] for name in BLEND_SHAPES))
+        blend = Blend(*(tables[name] for name in BLEND_SHAPES if name in tables))
         if not len(blend.weights) or not len(set(stored)) == len(stored) == len(blend.scales):
             raise ValueError("the blend does not match its signals")
         if gone := [name for name in stored if name not in measured]:
@@ -65,10 +67,17 @@ class Blend(NamedTuple):
     def layer(self) -> np.ndarray:
         """The units as the kernels take them."""
         units, signals = self.weights.shape
-        layer = np.zeros((signals + 3, units + -units % LANES), np.float32)
-        layer[:-3, :units], layer[-3, :units] = self.weights.T, self.biases
-        layer[-2, :units], layer[-1, 0] = self.outputs, -np.inf
+        layer = np.zeros((signals + 5, units + -units % LANES), np.float32)
+        layer[:signals, :units], layer[signals, :units] = self.weights.T, self.biases
+        layer[-4, :units], layer[-3, 0] = self.outputs, -np.inf
+        if width := self.rounding.item():
+            layer[-2, 1:], layer[-1, 1:] = width / 2, 1 / width
         return layer
+
+    def _rectified(self, values: np.ndarray) -> np.ndarray:
+        width = self.rounding.item()
+        corner = np.clip(values + width / 2, 0, width)
+        return np.maximum(values - width / 2, 0) + corner**2 / (2 * width or 1)
 
     def attribute(self, squashed: np.ndarray, reference: np.ndarray) -> np.ndarray:
         """Split the rise in the logit from `reference` among the signals: (n_signals, n_items).
@@ -78,7 +87,7 @@ class Blend(NamedTuple):
         """
         weights, biases = self.weights.astype(float), self.biases[:, None]
         before, after = weights @ reference + biases, weights @ squashed + biases
-        rise, run = np.maximum(after, 0) - np.maximum(before, 0), after - before
+        rise, run = self._rectified(after) - self._rectified(before), after - before
         slopes = np.divide(rise, run, out=np.zeros_like(run), where=run != 0)
         slopes[0] = 1
         return weights.T @ (slopes * self.outputs[:, None]) * (squashed - reference)

@@ -11,9 +11,12 @@ UNITS = 48  # more fit a little better, and every list takes longer
 _TRUNCATED_WEIGHT = 0.2  # of a history cut short: visitors' accuracy against stored users'
 # Passes over the batches, capped so that time stays flat on large data.
 _PASSES, _MAX_USERS_SEEN, _MAX_HITS_SEEN, _MIN_STEPS = 4, 30_000, 120_000, 60
-_RATE, _WARM_UP = 0.015, 20  # a higher rate needs fewer steps, and gives less steady lists
+_RATE, _WARM_UP = 0.012, 20  # a higher rate needs fewer steps, and ends with more noise
+# The width of the rectifiers' corner. A sharp one makes training chaotic, so that one more event
+# changes every list; a wide one makes the blend nearly linear.
+_ROUNDING = 1.0
 _WEIGHT_DECAY = 0.15  # against overfitting small hold-outs
-_BETA1, _BETA2 = 0.8, 0.99  # Adam's, both low as there are few steps
+_BETA1, _BETA2 = 0.85, 0.99  # Adam's, both low as there are few steps
 _MIN_VARIANCE = 0.2  # added before whitening, so that it does not amplify noise
 f32 = np.float32
 
@@ -35,7 +38,7 @@ def train(fixed: Blend, batches: list[TrainingBatch]) -> Blend:
 
     def unpack(state: np.ndarray) -> Blend:
         rows = whitening @ state
-        return Blend(fixed.scales, rows[:count].T.copy(), rows[-2], rows[-1])
+        return Blend(fixed.scales, rows[:count].T.copy(), rows[-2], rows[-1], f32([_ROUNDING]))
 
     steps = _steps(batches)
     order = np.concatenate(
@@ -79,6 +82,6 @@ def _steps(batches: list[TrainingBatch]) -> int:
 def _gradient(blend: Blend, batch: TrainingBatch) -> np.ndarray:
     weights = ((_TRUNCATED_WEIGHT if batch.truncated else 1) / np.sqrt(batch.targets)).astype(f32)
     layer = blend.layer()
-    gradient = np.zeros_like(layer[:-1])
+    gradient = np.zeros_like(layer[:-3])
     add_gradient(batch.signals, layer, batch.sizes, batch.hits, weights, gradient)
     return gradient
