@@ -19,11 +19,13 @@ def random(request):
     return np.random.default_rng(request.param)
 
 
-@pytest.fixture
-def blend(random):
+@pytest.fixture(params=[0, 1], ids=["sharp", "rounded"])
+def blend(random, request):
     shapes = (UNITS, SIGNALS), UNITS, UNITS
     return Blend(
-        random.random(SIGNALS, f32), *(0.4 * random.standard_normal(s, f32) for s in shapes)
+        random.random(SIGNALS, f32),
+        *(0.4 * random.standard_normal(s, f32) for s in shapes),
+        np.full(1, request.param, f32),
     )
 
 
@@ -38,7 +40,11 @@ def random_batch(random, merit=lambda signals: signals[:, 0]):
 
 def logits(blend, signals):
     hidden = blend.weights.astype(float) @ signals + blend.biases[:, None]
-    return blend.outputs @ np.where((np.arange(UNITS) == 0)[:, None], hidden, hidden.clip(0))
+    half = blend.rounding.item() / 2
+    rectified = np.where(
+        np.abs(hidden) < half, (hidden + half) ** 2 / (4 * half or 1), hidden.clip(0)
+    )
+    return blend.outputs @ np.where((np.arange(UNITS) == 0)[:, None], hidden, rectified)
 
 
 def test_squashing_is_about_a_signed_logarithm(random, blend):

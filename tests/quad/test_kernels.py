@@ -89,7 +89,7 @@ def some_pool(random):
     return Pool(items, random.integers(0, CANDIDATES + 1, USERS))
 
 
-class Walk:
+class WalkCase:
     """Histories, their starts (also as users by starts by items), and candidates to measure."""
 
     def __init__(self, random):
@@ -119,18 +119,18 @@ class Walk:
 
 
 def test_signals_along_a_sparse_table(random):
-    walk, table = Walk(random), whole_numbers(random, ITEMS, ITEMS)
+    walk, table = WalkCase(random), whole_numbers(random, ITEMS, ITEMS)
     walk.check(signals.along_table, (sparse(table), walk.pool), *walk.along(table))
 
 
 def test_signals_along_a_dense_table(random):
-    walk, table = Walk(random), np.pad(random.standard_normal((20, 20), f32), (1, 0))
+    walk, table = WalkCase(random), np.pad(random.standard_normal((20, 20), f32), (1, 0))
     rows = random.integers(0, 21, ITEMS, np.uint32)
     walk.check(signals.along_dense, (table, rows, walk.pool), *walk.along(table[rows][:, rows]))
 
 
 def test_signals_along_factors(random):
-    walk, factors = Walk(random), random.standard_normal((20, 48), f32)
+    walk, factors = WalkCase(random), random.standard_normal((20, 48), f32)
     lengths = random.random((ITEMS, 2), f32)
     rows, bands = random.integers(0, 20, ITEMS, np.uint32), np.array([0, 3, 21, 48])
     cosines = [factors[rows, :end] @ factors[rows, :end].T for end in bands[1:]]
@@ -139,7 +139,7 @@ def test_signals_along_factors(random):
 
 
 def test_signals_through_categories(random):
-    walk, categories = Walk(random), whole_numbers(random, ITEMS, 12)
+    walk, categories = WalkCase(random), whole_numbers(random, ITEMS, 12)
     profile = walk.weights @ categories
     covered = (profile[:, 0] > 0) @ categories.T**2
     strongest = (profile[:, :1] * categories).max(axis=2)
@@ -148,7 +148,7 @@ def test_signals_through_categories(random):
 
 
 def test_signals_on_the_candidates_themselves(random):
-    walk = Walk(random)
+    walk = WalkCase(random)
     walk.check(signals.match_entries, (walk.pool,), walk.weights)
 
 

@@ -80,6 +80,7 @@ class Parts:
     by_category: dict[int, np.ndarray] = field(default_factory=dict)
     other: dict[str, np.ndarray] = field(default_factory=dict)
     by_attribute: dict[str, np.ndarray] = field(default_factory=dict)  # the user's, as "age: 25"
+    related: np.ndarray | None = None  # like `by_item`: which could be given as a reason; None: all
 
 
 class Remarks(NamedTuple):

@@ -7,7 +7,7 @@ import polars as pl
 
 from quadwalk.data.interactions import Histories
 from quadwalk.methods.base import Criteria, Parts
-from quadwalk.model.lists import Lists, fallback_scores, is_personal
+from quadwalk.model.ranking import Lists, fallback_scores, is_personal
 from quadwalk.model.state import State
 
 Row = tuple[str, str, str | None, float, str]
@@ -19,29 +19,28 @@ _SCHEMA = {
     "contribution": pl.Float64,
     "detail": pl.String,
 }
-_PARTS_AT_ONCE = 1 << 22
+_PARTS_AT_ONCE = 1 << 22  # bounds the memory for a long list's reasons
+# An item shares its credit with the rest of the history, so it is named if its part is at least
+# this share of a category's or of popularity's. The lower, the more reasons name an item.
+_ITEM_SHARE = 0.1
+_RUNNER_UP = 0.5  # of a disliked item's part, from which on a liked one is a cause in its own right
+_GENERAL = "popularity", "recency", "mean rating"
 
 
 def explanation(
-    state: State, history: Histories, item: int, k: int, criteria: Criteria | None = None
+    state: State, history: Histories, item: int, k: int, criteria: Criteria
 ) -> pl.DataFrame:
     """Rows whose contributions sum to the item's score, largest first."""
     method, asked = state.recommender, np.array([item], np.uint32)
-    personal = is_personal(method, history)
-    rows = (
-        _parts(state, history, asked, k, criteria or _plain(state, history)) if personal[0] else []
-    )
+    personal = is_personal(method, history, criteria)
+    rows = _parts(state, history, asked, k, criteria) if personal[0] else []
     if not any(contribution for _, _, _, contribution, _ in rows):
-        score = fallback_scores(method.catalogue, asked, personal).item()
+        score = fallback_scores(method, asked, personal).item()
         detail = f"fallback: {method.catalogue.degree[item]:,} users have it"
         rows.append(("popularity", "popularity", None, score, detail))
     rows.sort(key=lambda row: -row[3])
     table = pl.DataFrame(rows, _SCHEMA, orient="row")
     return table.drop("title") if state.titles is None else table
-
-
-def _plain(state: State, history: Histories) -> Criteria:
-    return Criteria(state.everything, state.recommender.catalogue.excluded(history))
 
 
 def _parts(
@@ -60,6 +59,8 @@ def _parts(
     for category in sorted(through.keys() | on_categories.keys()):
         part, detail = through.get(category, 0.0), on_categories.get(category, "")
         rows.append(("category", state.categories.ids[category], None, part, detail))
+    for name, part in parts.by_attribute.items():
+        rows += [("attribute", name, None, part.item(), "")] * bool(part[0])
     return rows + [
         (name, name, None, part.item(), "") for name, part in parts.other.items() if part[0]
     ]
@@ -72,7 +73,7 @@ def _what_they_did(history: Histories, place: int) -> str:
 
 
 def short_reasons(
-    state: State, histories: Histories, lists: Lists, criteria: Criteria | None = None
+    state: State, histories: Histories, lists: Lists, criteria: Criteria
 ) -> pl.Series:
     """A few words for each entry of `lists`."""
     reasons = ["popular"] * len(lists.fallback)
@@ -80,7 +81,7 @@ def short_reasons(
     for row in range(histories.height):
         entries = indptr[row] + np.flatnonzero(~lists.fallback[indptr[row] : indptr[row + 1]])
         history = histories.row(row)
-        own = criteria.for_rows(np.array([row])) if criteria else _plain(state, history)
+        own = criteria.for_rows(np.array([row]))
         step = _PARTS_AT_ONCE // (len(history.seen) + 1) + 1
         for start in range(0, len(entries), step):
             some = entries[start : start + step]
@@ -92,22 +93,28 @@ def short_reasons(
 
 
 def _largest(state: State, history: Histories, parts: Parts, items: list[int]) -> list[str]:
-    """For each item, name the user's own item or category that did most for it."""
-    own, categories = history.links.indices, list(parts.by_category)
-    # The first column wins where nothing of the user's own spoke for the item.
-    shares = np.column_stack([np.zeros(len(items)), parts.by_item, *parts.by_category.values()])
+    """For each item: the user's own item that sets it apart, a category, or plain popularity."""
+    own, nothing = history.links.indices, np.zeros(len(items))
+    by_item = parts.by_item if parts.related is None else parts.by_item * parts.related
     if scale := state.recommender.catalogue.scale:
-        # A disliked item persuades nobody, so it is named only where nothing else counted.
-        shares[:, 1 + np.flatnonzero(history.rating < (scale.low + scale.high) / 2)] *= 1e-30
+        # A low rating persuades nobody, and a lesser cause must not stand in for it.
+        low = history.rating < min((scale.low + scale.high) / 2, scale.like)
+        bar = _RUNNER_UP * by_item[:, low].max(axis=1, initial=0, keepdims=True)
+        by_item = by_item * (~low & (by_item >= bar))
+    causes = {
+        "popular": np.maximum(sum((parts.other.get(name, 0) for name in _GENERAL), nothing), 0),
+        "popular with users like you": sum(parts.by_attribute.values(), nothing),
+        **{f"more in {state.categories.ids[c]}": part for c, part in parts.by_category.items()},
+    }
+    sizes, words = np.column_stack([*causes.values(), by_item / _ITEM_SHARE]), list(causes)
 
-    def words(item: int, place: int) -> str:
-        if place < 0:
-            return "popular"
-        if place >= len(own):
-            return f"more in {state.categories.ids[categories[place - len(own)]]}"
-        action, source = _what_they_did(history, place), own.item(place)
+    def reason(item: int, column: int) -> str:
+        if column < len(words):
+            return words[column]
+        position = column - len(words)
+        action, source = _what_they_did(history, position), own.item(position)
         if source == item:
             return f"one you {action} before"
         return f"like {state.captions[source]}, which you {action}"
 
-    return list(map(words, items, (shares.argmax(axis=1) - 1).tolist()))
+    return list(map(reason, items, sizes.argmax(axis=1).tolist()))

@@ -3,22 +3,26 @@
 import numpy as np
 
 from quadwalk.data.interactions import Histories
+from quadwalk.kernels.lists import contributions
 from quadwalk.kernels.pools import Pool
-from quadwalk.methods.base import Criteria, Parts
+from quadwalk.methods.base import Criteria, Parts, Tables, single
+from quadwalk.methods.quad.related.alternatives import TEXT_TABLES
 from quadwalk.methods.quad.routes.base import add
 from quadwalk.methods.quad.scoring import Scored, Scorer
 from quadwalk.methods.quad.signals import HISTORY_ROWS
 from quadwalk.methods.quad.starts import Query
 
+_CLOSE_TABLES = "related/neighbours", *TEXT_TABLES
 _MIN_RISE = -5  # of the logit; below it the parts would dwarf the score that they sum to
 
 
 def attribute(scorer: Scorer, history: Histories, items: np.ndarray, criteria: Criteria) -> Parts:
     """Credit each signal for lifting an item above a typical candidate that nothing leads to."""
     parts = Parts(np.zeros((len(items), len(history.links.indices))))
-    query, first = scorer.first(history, criteria)
+    query = scorer.prepare(history, criteria)
     if not query.usable[0]:
         return parts
+    first = scorer.first(query)
     scored = _scored(scorer, query, first, items)
     extractor, scores = scorer.pipeline.signals, scored.scores[0, : len(items)]
     signals = scored.signals[0, :, : len(items)]
@@ -36,6 +40,21 @@ def attribute(scorer: Scorer, history: Histories, items: np.ndarray, criteria: C
             credited += own.sum(axis=0) * slopes
     add(parts.other, "popularity" if query.blank[0] else "baseline", scores - credited)
     return parts
+
+
+def related_to(tables: Tables, sources: np.ndarray, items: np.ndarray) -> np.ndarray | None:
+    """(n_items, n_sources) bool: whether either is among the other's close neighbours.
+
+    An item that nearly everyone has adds to nearly every score, but is close to few items.
+    """
+    present = [tables[name] for name in _CLOSE_TABLES if name in tables]
+    if not present:
+        return None
+    related, width = items[:, None] == sources, present[0].width
+    for table in present:
+        related |= contributions(single(sources, width), table, items) > 0
+        related |= contributions(single(items, width), table, sources).T > 0
+    return related
 
 
 def _scored(scorer: Scorer, query: Query, first: Scored, items: np.ndarray) -> Scored:

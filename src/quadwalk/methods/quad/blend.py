@@ -8,12 +8,18 @@ from quadwalk.kernels.lanes import LANES
 from quadwalk.kernels.network import logits, squash
 from quadwalk.methods.base import Shape, Tables
 
-BLEND_SHAPES = {
-    "blend/scales": Shape(np.float32, ("signals",)),
-    "blend/weights": Shape(np.float32, ("units", "signals")),
-    "blend/biases": Shape(np.float32, ("units",)),
-    "blend/outputs": Shape(np.float32, ("units",)),
-    "blend/rounding": Shape(np.float32, (1,), optional=True),
+_SHAPES = {
+    "scales": Shape(np.float32, ("signals",)),
+    "weights": Shape(np.float32, ("units", "signals")),
+    "biases": Shape(np.float32, ("units",)),
+    "outputs": Shape(np.float32, ("units",)),
+    "rounding": Shape(np.float32, (1,), optional=True),
+}
+# The blend for lists as at the fit and, where items are had again, one for the other `repeats`.
+MAIN, OTHER = "blend", "other blend"
+BLEND_SHAPES = {f"{MAIN}/{name}": shape.within(MAIN) for name, shape in _SHAPES.items()} | {
+    f"{OTHER}/{name}": shape.within(OTHER)._replace(optional=True)
+    for name, shape in _SHAPES.items()
 }
 
 
@@ -34,12 +40,12 @@ class Blend(NamedTuple):
         return Blend(scales, np.array([priors]), np.zeros(1, np.float32), np.ones(1, np.float32))
 
     @staticmethod
-    def from_tables(tables: Tables, stored: list[str], measured: list[str]) -> "Blend":
+    def from_tables(tables: Tables, which: str, stored: list[str], measured: list[str]) -> "Blend":
         """The blend whose inputs were the `stored` signals, for signals in the order `measured`.
 
         A signal that it never saw gets no weight. One that it needs must still be measured.
         """
-        blend = Blend(*(tables[name] for name in BLEND_SHAPES if name in tables))
+        blend = Blend(**{n: tables[f"{which}/{n}"] for n in _SHAPES if f"{which}/{n}" in tables})
         if not len(blend.weights) or not len(set(stored)) == len(stored) == len(blend.scales):
             raise ValueError("the blend does not match its signals")
         if gone := [name for name in stored if name not in measured]:
@@ -50,8 +56,8 @@ class Blend(NamedTuple):
         scales[columns], weights[:, columns] = blend.scales, blend.weights
         return blend._replace(scales=scales, weights=weights)
 
-    def to_tables(self) -> Tables:
-        return dict(zip(BLEND_SHAPES, self, strict=True))
+    def to_tables(self, which: str) -> Tables:
+        return {f"{which}/{name}": table for name, table in self._asdict().items()}
 
     def squash(self, signals: np.ndarray) -> np.ndarray:
         """Put (n_users, n_signals, n_candidates) on a log scale, in place."""

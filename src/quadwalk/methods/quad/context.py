@@ -40,7 +40,6 @@ class FitContext:
     fractions: np.ndarray  # (n_users,): hash fractions, by which samples are drawn
     counts: np.ndarray  # (n_items,): events
     recent_counts: dict[str, np.ndarray]  # the same in each of WINDOWS, if the data is timed
-    has_views: bool  # whether any events are views or carts, which leave an item eligible
     warm_start: Tables = field(default_factory=dict)  # dense tables from nearly the same events
 
     @staticmethod
@@ -60,7 +59,6 @@ class FitContext:
             hash_fraction(graph.user_hashes),
             counts,
             dict(zip(WINDOWS, recent, strict=False)),
-            bool(graph.events.type.any()),
         )
 
     def summed(self, count: Callable[["FitContext"], np.ndarray]) -> np.ndarray:

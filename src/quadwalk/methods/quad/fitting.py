@@ -1,8 +1,7 @@
 """Fitting `quad`: build the routes without a hold-out, train the blend on it, build them again."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,18 +10,23 @@ from quadwalk.errors import QuadwalkError
 from quadwalk.graph import Graph
 from quadwalk.kernels.threads import alongside
 from quadwalk.methods.base import Tables
-from quadwalk.methods.quad.batches import Batches, make_batches
-from quadwalk.methods.quad.blend import Blend
+from quadwalk.methods.quad.batches import TrainingBatch, make_batches
+from quadwalk.methods.quad.blend import MAIN, OTHER, Blend
 from quadwalk.methods.quad.cleaning import count_events
 from quadwalk.methods.quad.context import FitContext
 from quadwalk.methods.quad.demand import demand_table
-from quadwalk.methods.quad.holdout import hold_out
+from quadwalk.methods.quad.holdout import HoldoutSplit, hold_out
 from quadwalk.methods.quad.layout import QuadLayout
 from quadwalk.methods.quad.pipeline import Pipeline
 from quadwalk.methods.quad.routes import ROUTES
 from quadwalk.methods.quad.training import train
 from quadwalk.methods.quad.traits import Traits
-from quadwalk.methods.quad.validation import beats_popular, route_shares, validation_scores
+from quadwalk.methods.quad.validation import (
+    ValidationBatch,
+    beats_popular,
+    route_shares,
+    validation_scores,
+)
 from quadwalk.progress import log
 
 _MIN_TRAINING_USERS = 200  # with fewer, fixed weights beat learned ones
@@ -46,15 +50,12 @@ def fit_quad(
 ) -> Fitted:
     if holdout in {"last", "date"} and not traits.timed:
         raise QuadwalkError(f"holdout={holdout} needs times that order the users' events")
-    holdout, pending = hold_out(graph, traits, holdout)
-    events = count_events(graph)
-    reuse = (
-        len(pending) == 1
-        and events > _LARGE
-        and count_events(pending[0].graph) > _SKIP_REBUILD * events
-    )
+    holdout, folds = hold_out(graph, traits, holdout)
+    reuse = len(folds) == 1 and _hides_little(folds[0].graph, graph)
+    trainers = {MAIN: _Trainer(graph, graph.repeats)}
+    if traits.repeated:
+        trainers[OTHER] = _Trainer(graph, not graph.repeats)
     names: list[str] = []
-    training, validation, fixed_gains = Batches([], [], [np.empty(0)])
 
     def build(context: FitContext, final: bool, base: Pipeline | None = None) -> Pipeline:
         if not names:
@@ -62,62 +63,87 @@ def fit_quad(
             names.extend(name for name in suited if name != without)
         return Pipeline.build(context, [n for n in names if final or ROUTES[n].learned], base)
 
-    trial, fixed = None, None
-    while pending:
-        splits = pending[0].splits
-        trial = build(context_of(pending.pop(0).graph, traits), False)  # frees its events early
-        fixed = fixed or _fixed_blend(trial, graph)
-        for split in splits:
-            batches = make_batches(trial, fixed, split)
-            training += batches.training
-            validation += batches.validation
-            fixed_gains += batches.fixed_gains
-    reused = trial if trial and reuse else None
+    trial = None
+    while folds:
+        splits = folds[0].splits
+        trial = build(context_of(folds.pop(0).graph, traits), False)  # frees its events early
+        for trainer in trainers.values():
+            trainer.add(trial, splits)
     warm_start = _dense(trial.tables) if trial else {}
-    del trial  # its sparse tables are as large as the final ones
+    trial = trial if reuse else None  # its sparse tables are as large as the final ones
 
-    def build_final() -> Pipeline:
-        return build(replace(context_of(graph, traits), warm_start=warm_start), True, reused)
+    with alongside(lambda: {which: each.train() for which, each in trainers.items()}) as training:
+        final = build(replace(context_of(graph, traits), warm_start=warm_start), True, trial)
+        tables = final.tables | demand_table(graph)
+        trained = training()
+    for which, trainer in trainers.items():
+        tables |= (trained[which] or trainer.fixed_on(final)).to_tables(which)
 
-    enough = sum(len(batch.sizes) for batch in training) >= _MIN_TRAINING_USERS
-    if fixed and enough:
-        with alongside(partial(train, fixed, training)) as trained:
-            final = build_final()
-            blend = trained()
-    else:
+    main, blend = trainers[MAIN], trained[MAIN]
+    if not blend:
         log.info("There is too little data to learn from, so the routes get fixed weights.")
-        final = build_final()
-        blend = _fixed_blend(final, graph)
-    personal = beats_popular(blend, np.concatenate(fixed_gains), validation)
+    blend = blend or main.fixed or main.fixed_on(final)
+    personal = any(each.beats_popular(trained[which]) for which, each in trainers.items())
     if not personal:
-        log.info(
-            "Histories foretold held-out events no better than popularity, so lists follow that."
-        )
-    scores = validation_scores(blend, validation)
+        log.info("Histories foretold no more than popularity does, so lists follow popularity.")
     facts = {
         "histories": {name: getattr(traits, name) for name in ("timed", "graded", "baskets")},
-        "routes": route_shares(final.signals, blend, validation),
+        "routes": route_shares(final.signals, blend, main.validation),
         "hold-out": {
             "kind": holdout,
-            "weights": "learned" if enough else "fixed",
+            "weights": "learned" if trained[MAIN] else "fixed",
             "personal": personal,
-            **scores,
+            **validation_scores(blend, main.validation),
         },
     }
-    tables = final.tables | blend.to_tables() | demand_table(graph)
-    layout = final.layout.model_copy(
-        update={"signals": final.signals.names, "traits": traits._replace(personal=personal)}
-    )
-    return Fitted(tables, facts, layout)
+    found = {"signals": final.signals.names, "traits": traits._replace(personal=personal)}
+    return Fitted(tables, facts, final.layout.model_copy(update=found))
+
+
+@dataclass
+class _Trainer:
+    """One blend's examples, for lists with or without the user's own items."""
+
+    graph: Graph
+    repeats: bool
+    fixed: Blend | None = None  # its scales squash the examples
+    training: list[TrainingBatch] = field(default_factory=list)
+    validation: list[ValidationBatch] = field(default_factory=list)
+    fixed_gains: list[np.ndarray] = field(default_factory=list)
+
+    def fixed_on(self, pipeline: Pipeline) -> Blend:
+        graph, pipeline = self.graph, pipeline.with_repeats(self.repeats)
+        active = np.flatnonzero(np.diff(graph.events.indptr))
+        histories = graph.histories(active[np.argsort(graph.user_hashes[active])[:_SCALE_USERS]])
+        query = pipeline.prepare(histories, pipeline.catalogue.excluded(histories))
+        signals = pipeline.signals.measure(query, pipeline.candidates(query))
+        return Blend.fixed(signals, pipeline.signals.priors)
+
+    def add(self, pipeline: Pipeline, splits: list[HoldoutSplit]) -> None:
+        pipeline = pipeline.with_repeats(self.repeats)
+        self.fixed = self.fixed or self.fixed_on(pipeline)
+        for split in splits:
+            batches = make_batches(pipeline, self.fixed, split)
+            self.training += batches.training
+            self.validation += batches.validation
+            self.fixed_gains += batches.fixed_gains
+
+    def train(self) -> Blend | None:
+        """None if there is too little to learn from."""
+        enough = sum(len(batch.sizes) for batch in self.training) >= _MIN_TRAINING_USERS
+        return train(self.fixed, self.training) if self.fixed and enough else None
+
+    def beats_popular(self, trained: Blend | None) -> bool:
+        if not self.fixed:
+            return True
+        gains = np.concatenate([np.empty(0), *self.fixed_gains])
+        return beats_popular(trained or self.fixed, gains, self.validation)
+
+
+def _hides_little(left: Graph, graph: Graph) -> bool:
+    events = count_events(graph)
+    return events > _LARGE and count_events(left) > _SKIP_REBUILD * events
 
 
 def _dense(tables: Tables) -> Tables:
     return {name: table for name, table in tables.items() if isinstance(table, np.ndarray)}
-
-
-def _fixed_blend(pipeline: Pipeline, graph: Graph) -> Blend:
-    active = np.flatnonzero(np.diff(graph.events.indptr))
-    histories = graph.histories(active[np.argsort(graph.user_hashes[active])[:_SCALE_USERS]])
-    query = pipeline.prepare(histories, graph.catalogue.excluded(histories))
-    signals = pipeline.signals.measure(query, pipeline.candidates(query))
-    return Blend.fixed(signals, pipeline.signals.priors)

@@ -60,12 +60,12 @@ class _Sample(NamedTuple):
         return [self.split(numbers > number, numbers == number) for number in range(count)]
 
 
-class Holdout(NamedTuple):
+class HoldoutFolds(NamedTuple):
     kind: str  # "random", "last", "date" or "date and last"
     folds: list[Fold]  # one on large data, and else several
 
 
-def hold_out(graph: Graph, traits: Traits, kind: str) -> Holdout:
+def hold_out(graph: Graph, traits: Traits, kind: str) -> HoldoutFolds:
     if _baskets_are_histories(graph):
         graph = graph.changed(_without_baskets)
     if kind == "random" or not traits.timed:
@@ -75,7 +75,7 @@ def hold_out(graph: Graph, traits: Traits, kind: str) -> Holdout:
     known = ~_simulated_new_items(graph, kind)
     if not known.all():
         folds = [_without_items(fold, known) for fold in folds]
-    return Holdout(kind, [fold for fold in folds if len(fold.graph.events.item)])
+    return HoldoutFolds(kind, [fold for fold in folds if len(fold.graph.events.item)])
 
 
 def _baskets_are_histories(graph: Graph) -> bool:
@@ -118,7 +118,7 @@ def _random_folds(graph: Graph, traits: Traits) -> Iterator[Fold]:
     need = _need(graph, eligible, 0.5)  # only at random does a long history give more
     sample = _sample(graph, eligible, USUAL_USERS * need)
     hashes = graph.user_hashes[sample.users], graph.item_hashes
-    numbers = at_random(sample.events, *hashes, traits.baskets, graph.repeats)
+    numbers = at_random(sample.events, *hashes, traits.baskets, graph.repeats or traits.repeated)
     kept = np.ones(len(graph.events.item), np.bool_)
     for number in range(_count("random", len(sample.users), need)):
         kept[sample.positions] = known = numbers != number

@@ -1,6 +1,7 @@
 """`quad` as a method: its settings, its tables, and the calls that the model makes."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Literal, Self
 
@@ -21,8 +22,8 @@ from quadwalk.methods.base import (
     Settings,
     Shape,
 )
-from quadwalk.methods.quad.attribution import attribute
-from quadwalk.methods.quad.blend import BLEND_SHAPES, Blend
+from quadwalk.methods.quad.attribution import attribute, related_to
+from quadwalk.methods.quad.blend import BLEND_SHAPES, MAIN, OTHER, Blend
 from quadwalk.methods.quad.cleaning import cleaned
 from quadwalk.methods.quad.context import FitContext
 from quadwalk.methods.quad.demand import DEMAND_SHAPES
@@ -90,20 +91,29 @@ class Quad(Recommender[QuadSettings]):
         return Pipeline(self.catalogue, QuadLayout.from_json(self.layout), self.tables)
 
     @cached_property
-    def scorer(self) -> Scorer:
-        pipeline = self.pipeline
-        blend = Blend.from_tables(self.tables, pipeline.layout.signals, pipeline.signals.names)
-        return Scorer(pipeline, blend, self.popularity)
+    def _scorers(self) -> dict[bool | None, Scorer]:
+        """By `Criteria.repeats`."""
+        pipeline, usual = self.pipeline, self.catalogue.repeats
+        names = pipeline.layout.signals, pipeline.signals.names
+
+        def scorer(repeats: bool, which: str) -> Scorer:
+            blend = Blend.from_tables(self.tables, which, *names)
+            return Scorer(pipeline.with_repeats(repeats), blend, self.popularity)
+
+        main = scorer(usual, MAIN)
+        other = scorer(not usual, OTHER if f"{OTHER}/weights" in self.tables else MAIN)
+        return {None: main, usual: main, not usual: other}
 
     @property
     def popularity(self) -> np.ndarray:
         return self.tables.get("demand", self.catalogue.popularity)
 
     def rank(self, histories: Histories, k: int, criteria: Criteria) -> Sparse:
-        return self.scorer.rank(histories, k, criteria)
+        return self._scorers[criteria.repeats].rank(histories, k, criteria)
 
     def explain(self, history: Histories, items: np.ndarray, criteria: Criteria) -> Parts:
-        return attribute(self.scorer, history, items, criteria)
+        parts = attribute(self._scorers[criteria.repeats], history, items, criteria)
+        return replace(parts, related=related_to(self.tables, history.links.indices, items))
 
     @cached_property
     def companions(self) -> Companions:
@@ -138,4 +148,4 @@ class Quad(Recommender[QuadSettings]):
             raise ValueError("an essential route is missing")
         for route in routes.values():
             route.check()
-        _ = self.scorer  # matches the blend's signals to the routes'
+        _ = self._scorers  # matches the blend's signals to the routes'

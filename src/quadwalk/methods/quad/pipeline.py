@@ -1,6 +1,6 @@
 """The stages before the blend: from histories to candidates and their signals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from quadwalk.data.catalogue import Catalogue
@@ -35,6 +35,12 @@ class Pipeline:
             built = context.by_item(build) if route.by_item else build(context)
             tables |= {f"{name}/{key}": table for key, table in built.items()}
         return Pipeline(context.catalogue, QuadLayout.of(context.traits, names), tables)
+
+    def with_repeats(self, repeats: bool) -> "Pipeline":
+        """The same tables, for lists in which a user's own items compete, or do not."""
+        if repeats == self.catalogue.repeats:
+            return self
+        return replace(self, catalogue=replace(self.catalogue, repeats=repeats))
 
     @cached_property
     def routes(self) -> dict[str, Route]:

@@ -50,9 +50,12 @@ class Scorer:
         order = np.argsort(-self.popularity, kind="stable")
         return single(order, len(order)).weighted(np.linspace(1.5, 1, len(order)))
 
-    def first(self, histories: Histories, criteria: Criteria) -> tuple[Query, Scored]:
-        query = self.pipeline.prepare(histories, criteria.excluded, criteria.viewing)
-        return query, self._score(query, self.pipeline.candidates(query))
+    def prepare(self, histories: Histories, criteria: Criteria) -> Query:
+        return self.pipeline.prepare(histories, criteria.excluded, criteria.viewing)
+
+    def first(self, query: Query) -> Scored:
+        """The pool's candidates."""
+        return self._score(query, self.pipeline.candidates(query))
 
     def further(self, query: Query, first: Scored, pool: Pool) -> Scored:
         """Items outside the first pool. They keep the blend's order, but score below all in it.
@@ -81,7 +84,10 @@ class Scorer:
     def rank(self, histories: Histories, k: int, criteria: Criteria) -> Sparse:
         if histories.height > _BLOCK_USERS:
             return self._in_blocks(histories, k, criteria, _BLOCK_USERS)
-        query, first = self.first(histories, criteria)
+        query = self.prepare(histories, criteria)
+        if not query.usable.any():
+            return Sparse.empty(histories.height, len(criteria.mask))
+        first = self.first(query)
         best = _top_k(first, k, criteria)
         short = _could_improve(best, first, k, criteria) & query.usable
         if not short.any():

@@ -38,7 +38,9 @@ def train(fixed: Blend, batches: list[TrainingBatch]) -> Blend:
 
     def unpack(state: np.ndarray) -> Blend:
         rows = whitening @ state
-        return Blend(fixed.scales, rows[:count].T.copy(), rows[-2], rows[-1], f32([_ROUNDING]))
+        return Blend(
+            fixed.scales, rows[:count].T.copy(), rows[-2], rows[-1], np.full(1, _ROUNDING, f32)
+        )
 
     steps = _steps(batches)
     order = np.concatenate(

@@ -13,6 +13,7 @@ _SAMPLE_EVENTS = 2_000_000  # enough to tell the traits
 _BASKET_SIZE = 4  # mean items at one time, above which their order says little
 # Times count if they order this share of the histories. A shop may see few customers twice.
 _MIN_ORDERED = 0.02
+_MIN_REPEATED = 0.02  # of the events; with fewer, a second blend for repeats is not worth its time
 _MIN_DATED = 0.15  # of their items; with fewer, a hold-out in time would speak for too few
 
 
@@ -23,6 +24,8 @@ class Traits(NamedTuple):
     dislike: float | None = None  # ratings up to this lead nowhere; None if any rating is the aim
     odd_times: OddTimes = OddTimes()
     personal: bool = True  # whether histories foretold the hold-out better than popularity did
+    views: bool = True  # some events are views or carts, which leave an item eligible
+    repeated: bool = False  # users often have an item again
     rated: float = 0  # the share of edges that have a rating
 
     @property
@@ -47,6 +50,8 @@ class Traits(NamedTuple):
             graded=graded or bool((links.values != 1).any()),
             baskets=bool(timed and len(dated.values) > _BASKET_SIZE * distinct_times.sum()),
             dislike=scale.dislike if scale and graded and aim == "liked" else None,
+            views=bool(graph.summed(lambda part: np.count_nonzero(part.events.type))),
+            repeated=len(histories.time) < (1 - _MIN_REPEATED) * len(histories.events.item),
             rated=round(float(np.isfinite(histories.rating).mean()), 2),
             odd_times=odd_times or OddTimes(),
         )

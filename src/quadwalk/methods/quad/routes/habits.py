@@ -43,7 +43,7 @@ class Habits(Route):
 
     @classmethod
     def suits(cls, context: FitContext, holdout: str) -> bool:
-        return context.catalogue.repeats or context.has_views
+        return context.catalogue.repeats or context.traits.views or context.traits.repeated
 
     @cached_property
     def _decay(self) -> np.ndarray:
@@ -55,6 +55,11 @@ class Habits(Route):
     @property
     def signals(self) -> list[str]:
         return [*(f"{decay:g}" for decay in self.constants.decays), "units", "views"]
+
+    @property
+    def _applies(self) -> bool:
+        """Whether any of a user's own items can be a candidate."""
+        return self.catalogue.repeats or self.traits.views
 
     def _counts(self, query: Query) -> tuple[Sparse, np.ndarray]:
         """The events, and their weights as (n_events, n_signals)."""
@@ -78,11 +83,13 @@ class Habits(Route):
 
     def nominate(self, query: Query) -> Iterable[Nomination]:
         constants = self.constants
-        share = constants.repeat_share if self.catalogue.repeats else constants.view_share
-        yield Nomination.of(self._counts(query)[0], share)
+        if self._applies:
+            share = constants.repeat_share if self.catalogue.repeats else constants.view_share
+            yield Nomination.of(self._counts(query)[0], share)
 
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
-        match_entries(*self._counts(query), pool, out, first)
+        if self._applies:
+            match_entries(*self._counts(query), pool, out, first)
 
     def explain(self, query: Query, items: np.ndarray, credit: np.ndarray, parts: Parts) -> None:
         itself = items[:, None] == query.histories.links.indices
