@@ -20,29 +20,37 @@ class RowSample(NamedTuple):
     item_rates: np.ndarray  # (n_items,)
 
 
+class Chance(NamedTuple):
+    """What an item i shares with item j by chance, in rows of i's average weight w:
+
+    e = max(shares(j) * other entries in i's rows, rates(j) * i's rows)
+    e + deviations * sqrt(w * e) + discount * w
+    """
+
+    shares: np.ndarray  # (n_items,) of all entries
+    rates: np.ndarray  # (n_items,) of all rows
+    deviations: float = 0.0
+    discount: float = 0.0
+
+
 def excess_cooccurrence(
     rows: Sparse,
     occurrences: Sparse,
     weights: np.ndarray,
-    shares: np.ndarray,
+    chance: Chance,
     scale: np.ndarray,
     sample: RowSample,
-    discount: float,
     k: int,
 ) -> Sparse:
-    """For each item i, the `k` largest positive values of
+    """For each item, the `k` largest positive values of (shared rows - `chance`) * `scale`.
 
-        scale(j) sum_r weights(r) ([j in r] - (len(r) - 1) shares(j) - discount / n)
-
-    over the n rows r that hold i. So each pair loses `discount` rows of average weight.
-    `occurrences` is the transpose of `rows`; the values of both are ignored. Each row that is read
-    stands for those that `sample` left out.
+    Each row counts by its entry in `weights`, and also stands for those that `sample` leaves out.
+    `occurrences` is the transpose of `rows`; the values of both are ignored.
     """
-    weights, shares, scale = (each.astype(np.float32) for each in (weights, shares, scale))
+    weights, scale = weights.astype(np.float32), scale.astype(np.float32)
 
     def fill(first: int, accumulator: Accumulator, block: Sparse) -> None:
-        tables = rows, occurrences, weights, shares, scale
-        _excess(*tables, sample, float(discount), k, first, accumulator, block)
+        _excess(rows, occurrences, weights, chance, scale, sample, k, first, accumulator, block)
 
     steps_a_row = np.square(rows.lengths).sum() / (rows.width + 1)
     return build_rows(fill, rows.width, rows.width, k, steps_a_row)
@@ -53,16 +61,16 @@ def _excess(
     rows: Sparse,
     occurrences: Sparse,
     weights: np.ndarray,
-    shares: np.ndarray,
+    chance: Chance,
     scale: np.ndarray,
     sample: RowSample,
-    discount: float,
     k: int,
     first: int,
     accumulator: Accumulator,
     out: Sparse,
 ) -> None:
     (indptr, items, _, _), (fractions, row_rates, item_rates) = rows, sample
+    shares, rates, deviations, discount = chance
     sums, columns, itself = accumulator.sums, accumulator.columns, np.empty(1, np.uint32)
     for item in range(first, first + len(out.indptr) - 1):
         own = occurrences.indices[occurrences.indptr[item] : occurrences.indptr[item + 1]]
@@ -79,8 +87,9 @@ def _excess(
                 columns[u64(reached)] = other
                 reached += sums[other] == 0
                 sums[other] += weight
-        loss = discount * total / max(len(own), 1)
-        for position in range(u64(reached)):
-            sums[columns[position]] -= others * shares[columns[position]] + loss
+        mean = total / max(len(own), 1)
+        for other in columns[:reached]:
+            expected = max(others * shares[other], total * rates[other])
+            sums[other] -= expected + deviations * np.sqrt(mean * expected) + discount * mean
         kept = pop_top_k(accumulator, reached, scale, itself, k)
         append_row(accumulator, kept, out, item - first)

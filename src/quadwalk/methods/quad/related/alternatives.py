@@ -11,36 +11,43 @@ from functools import cached_property
 import numpy as np
 
 from quadwalk.data.catalogue import Catalogue
+from quadwalk.kernels.cooccurrence import Chance
 from quadwalk.kernels.product import paired_dots, product
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Tables
 from quadwalk.methods.criteria import ONE, Criteria, joined, single
 from quadwalk.methods.quad.context import FitContext
-from quadwalk.methods.quad.related.cooccurrence import nearest_beyond_chance
+from quadwalk.methods.quad.related.cooccurrence import nearest_beyond_chance, shares_of
 from quadwalk.methods.relations import Kind, Relation, strongest, values_at
 from quadwalk.methods.walk import unit_rows
 
 _NEIGHBOURS = 40  # kept for each item: the depth of a list against the model's size
 _SHRINKAGE = 20  # users added to each item's count: more distrusts rare items more
-_COSINE_FLOOR = 0.15  # the lower, the more a neighbour needs a category in common
+_COSINE_FLOOR = 0.1  # the lower, the more a neighbour needs a category in common
 # Tables of cosines between descriptions, each with a power that leaves only close matches.
 # Embeddings need a higher one, as even unrelated texts have a fair cosine there.
 TEXT_TABLES = {"text/neighbours": 2, "embeddings/neighbours": 4}
 _TEXT_WEIGHT = 1.5  # more finds sequels and variants, and also titles that share a word by chance
-_MEMBER_WEIGHT = 0.06  # of sharing categories alone; it decides for items with few events
+_MEMBER_WEIGHT = 0.08  # of sharing categories alone; it decides for items with few events
 _POPULARITY_POWER = 0.2  # in ordering a category's members: more favours best sellers
 _MEMBERS, _CATEGORIES = 100, 12  # read for a list, unless they leave it short: more cost time
 _FAR = 1e-6  # other members of the categories score below this, and all else above
 
 
-def build_neighbours(context: FitContext) -> Sparse:
-    """(n_items, n_items): (shared users - expected ones) / sqrt((d(i) + s) (d(j) + s))."""
-    steps, degree = context.steps, context.catalogue.degree
-    scale = (degree + _SHRINKAGE) ** -0.5
-    table = nearest_beyond_chance(
-        steps, context.occurrences, np.ones(steps.height), degree, degree, scale, _NEIGHBOURS
-    )
-    return table.scaled(scale)
+def build_neighbours(context: FitContext) -> Tables:
+    """(shared users - expected ones) / sqrt((d(i) + s) (d(j) + s)), on truncated histories."""
+    counts = context.summed(lambda part: part.steps.column_counts())
+    scale = (counts + _SHRINKAGE) ** -0.5
+    chance = Chance(shares_of(counts, counts.sum()), np.zeros(len(counts), np.float32))
+
+    def build(part: FitContext) -> Tables:
+        weights = np.ones(part.steps.height)
+        table = nearest_beyond_chance(
+            part.steps, part.occurrences, weights, chance, counts, scale, _NEIGHBOURS
+        )
+        return {"neighbours": table.scaled(scale)}
+
+    return context.by_item(build)
 
 
 @dataclass(frozen=True)
@@ -83,7 +90,7 @@ class Alternatives:
         values = profile.values / np.sqrt(profile.values @ profile.values)
         profile = profile._replace(values=values)
         leading = profile.indices[:_CATEGORIES]
-        terms = [self.neighbours.take(items), *self._texts(items)]
+        terms = [self.neighbours.take(items), *self.texts(items)]
         terms.append(self._top_members.take(leading).scaled(values[:_CATEGORIES]))
         near = joined(terms)
         cosines = paired_dots(profile, self._vectors, near)
@@ -95,7 +102,7 @@ class Alternatives:
         far = criteria.without(near.indices).top_k(faint, self._members, k)
         return product(ONE, joined([best, far]), k)
 
-    def _texts(self, items: np.ndarray) -> list[Sparse]:
+    def texts(self, items: np.ndarray) -> list[Sparse]:
         """For each table of text that the model has, a row for each of `items`."""
         found = {name: self.tables[name].take(items) for name in TEXT_TABLES if name in self.tables}
         return [
@@ -113,7 +120,7 @@ class Alternatives:
             "users": values_at(self.neighbours.take(items), found),
             "category": cosines * _MEMBER_WEIGHT * popularity**_POPULARITY_POWER,
         }
-        if texts := self._texts(items):
+        if texts := self.texts(items):
             terms["text"] = np.sum([values_at(rows, found) for rows in texts], axis=0)
         relations = strongest(terms, items)
         return [

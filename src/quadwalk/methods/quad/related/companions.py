@@ -7,12 +7,13 @@ import numpy as np
 
 from quadwalk.data.interactions import Histories
 from quadwalk.graph import Graph
+from quadwalk.kernels.cooccurrence import Chance
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Tables
 from quadwalk.methods.criteria import Criteria, joined
 from quadwalk.methods.quad.related.alternatives import Alternatives
 from quadwalk.methods.quad.related.baskets import baskets_of, recent_purchases
-from quadwalk.methods.quad.related.cooccurrence import nearest_beyond_chance
+from quadwalk.methods.quad.related.cooccurrence import nearest_beyond_chance, shares_of
 from quadwalk.methods.relations import Kind, Relation, strongest, values_at
 from quadwalk.methods.walk import ITEM_TABLE, inverse_power
 
@@ -23,14 +24,19 @@ _NEIGHBOURS = 50  # kept for each item: the depth of a list against the model's 
 # A basket's weight halves with each such share of the events that came after it, down to a floor.
 # A shorter memory follows the seasons, and knows less of rare items.
 _HALF_LIFE, _MIN_WEIGHT = 0.2, 0.1
-# A pair counts by what it has above this many times chance, less so many baskets. Higher values
-# keep out staples and coincidences, and foresee fewer purchases.
-_MIN_LIFT, _DISCOUNT = 1.25, 0.7
+# Rising items are favoured by this power of their counts at a shorter half-life over the usual.
+_TREND_POWER, _TREND_HALF_LIFE = 0.2, 0.02
+# A pair counts by what it has above this many times chance, less so many standard deviations and
+# baskets. Higher values keep out staples and coincidences, and foresee fewer purchases.
+_MIN_LIFT, _DEVIATIONS, _DISCOUNT = 1.0, 1.0, 0.5
 _SIZE_DISCOUNT = 0.6  # the power of size that keeps large baskets from ruling
-_SOURCE_DISCOUNT, _SOURCE_PRIOR = 0.6, 10  # the same for a cart's best sellers: (count + prior)^-x
+_SOURCE_DISCOUNT, _SOURCE_PRIOR = 0.7, 10  # the same for a cart's best sellers: (count + prior)^-x
 _USERS_WEIGHT = 0.1  # of the best neighbour through users, which fills in where baskets are few
 # An item with fewer users borrows the companions of so many alternatives, with this weight in all.
 _RARE, _LENDERS, _BORROWED_WEIGHT = 30, 12, 2.0
+# Two items with about so few users may be a new range, which sells together. If they are described
+# alike, that counts with this weight until baskets tell.
+_NEW, _TEXT_WEIGHT = 2, 2.0
 # What a customer's own items, and those like their latest ones, gain. More is more personal, and
 # has less to do with the cart.
 _HABIT_WEIGHT, _TASTE_WEIGHT, _TASTE_ITEMS = 8.0, 4.0, 50
@@ -46,22 +52,24 @@ def fit_baskets(graph: Graph, dislike: float | None) -> Tables:
         return {}
     steps = np.unique(times, return_inverse=True)[1]
     ages = 1 - np.bincount(steps, sizes).cumsum()[steps] / sizes.sum()
-    weights = (0.5 ** (ages / _HALF_LIFE) + _MIN_WEIGHT) * inverse_power(sizes, _SIZE_DISCOUNT)
-    weights *= sizes.sum() / (weights @ sizes)
     occurrences, ones = baskets.transposed(), baskets.weighted(1)
-    totals = ones.scaled(weights * (sizes - 1)).column_sums()
-    table = nearest_beyond_chance(
-        baskets,
-        occurrences,
-        weights,
-        totals,
-        occurrences.lengths,
-        np.ones(graph.size),
-        _NEIGHBOURS,
-        lift=_MIN_LIFT,
-        discount=_DISCOUNT,
-    )
+
+    def basket_weights(recency: np.ndarray) -> np.ndarray:
+        """Scaled so that the average line of a basket counts as 1."""
+        weights = recency * inverse_power(sizes, _SIZE_DISCOUNT)
+        return weights * (sizes.sum() / (weights @ sizes))
+
+    weights = basket_weights(0.5 ** (ages / _HALF_LIFE) + _MIN_WEIGHT)
     counts = ones.scaled(weights).column_sums()
+    latest = ones.scaled(basket_weights(0.5 ** (ages / _TREND_HALF_LIFE))).column_sums()
+    prior = counts[counts > 0].mean() / 2
+    trend = ((latest + prior) / (counts + prior)) ** _TREND_POWER
+    partners = ones.scaled(weights * (sizes - 1)).column_sums()
+    shares, rates = shares_of(partners, partners.sum()), shares_of(counts, weights.sum())
+    chance = Chance(_MIN_LIFT * shares, _MIN_LIFT * rates, _DEVIATIONS, _DISCOUNT)
+    table = nearest_beyond_chance(
+        baskets, occurrences, weights, chance, occurrences.lengths, trend, _NEIGHBOURS
+    )
     return {BASKET_TABLE: table.scaled((counts + _SOURCE_PRIOR) ** -_SOURCE_DISCOUNT)}
 
 
@@ -84,7 +92,7 @@ class Companions:
         """One row of the best `k` eligible companions of all of `items`."""
         terms = [self._baskets.take(items), self._through_users(items)]
         if (rare := self._rare(items)).any():
-            terms.append(self._borrowed(items[rare]))
+            terms += [self._borrowed(items[rare]), *self._same_range(items)]
         near = joined(terms)
         if history is not None and len(history.time):
             near = near.weighted(near.values * self._preference(history, near.indices))
@@ -102,6 +110,8 @@ class Companions:
             sources = items[rare][values_at(alone, found).argmax(axis=1)]
             sums = values_at(self._borrowed(items[rare]), found).sum(axis=1, keepdims=True)
             terms["alternatives"] = sums * (sources[:, None] == items)
+            if texts := self._same_range(items):
+                terms["text"] = np.sum([values_at(rows, found) for rows in texts], axis=0)
         return strongest(terms, items)
 
     def _through_users(self, items: np.ndarray) -> Sparse:
@@ -124,6 +134,16 @@ class Companions:
         if BASKET_TABLE in self.alternatives.tables:
             return self._baskets.take(lenders.indices).scaled(weights)
         return self._through_users(lenders.indices).scaled(weights)
+
+    def _same_range(self, items: np.ndarray) -> list[Sparse]:
+        """For each table of text, a row for each of `items`: new items that are described alike."""
+
+        def newness(some: np.ndarray) -> np.ndarray:
+            return _NEW / (_NEW + self.alternatives.catalogue.degree[some])
+
+        own = _TEXT_WEIGHT * newness(items) * self._rare(items)
+        tables = self.alternatives.texts(items)
+        return [rows.weighted(rows.values * newness(rows.indices)).scaled(own) for rows in tables]
 
     def _preference(self, history: Histories, items: np.ndarray) -> np.ndarray:
         """For each of `items`, 1 or more: how far this customer favours it."""

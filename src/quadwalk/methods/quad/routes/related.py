@@ -36,7 +36,7 @@ class Related(Route):
     """No hold-out shows what a page is worth, so it adjusts the blend's logits by a fixed rule."""
 
     name = "related"
-    essential = by_item = True
+    essential = True
     learned = False
     shapes: ClassVar = {"neighbours": ITEM_TABLE}
     needs = ("time/around", BASKET_TABLE, *TEXT_TABLES)
@@ -44,7 +44,7 @@ class Related(Route):
 
     @classmethod
     def build(cls, context: FitContext, needed: Tables) -> Tables:
-        return {"neighbours": build_neighbours(context)}
+        return build_neighbours(context)
 
     @cached_property
     def _companions(self) -> Companions:
