@@ -163,7 +163,7 @@ def test_viewing_shapes_the_list_of_a_long_history_and_is_cited(grocer):
 def test_the_customer_still_matters_on_a_products_page(grocer):
     for own in ("a3", "a7"):
         history = [f"{own}-{place}" for place in range(SHELF)] * 3
-        aisles = set(map(aisle, grocer.recommend_for(history, viewing="a20-1")["item"]))
+        aisles = set(map(aisle, grocer.recommend_for(history, 16, viewing="a20-1")["item"]))
         assert aisles & {"a3", "a7", "a20"} == {own, "a20"}
 
 

@@ -53,9 +53,7 @@ class _ShardedContext(FitContext):
     def _bare(self) -> FitContext:
         """What executors need of this context: the items' side, with no users."""
         nobody = Sparse.empty(0, self.catalogue.size), self.fractions[:0]
-        return FitContext(
-            self.catalogue, self.traits, *nobody, self.counts, self.recent_counts, self.has_views
-        )
+        return FitContext(self.catalogue, self.traits, *nobody, self.counts, self.recent_counts)
 
 
 def _quad(graph: SpreadGraph, settings: Any, capacity: int) -> Quad:
