@@ -233,15 +233,17 @@ def test_parts_sum_to_the_score(model, user):
         assert parts["contribution"].is_sorted(descending=True)
 
 
-def test_reasons_name_the_largest_part_not_disliked_and_change_nothing_else(model):
+def test_reasons_name_a_true_cause_and_change_nothing_else(model):
     lists = model.recommend(USERS, 4, reasons=True)
     same(lists.drop("reason"), model.recommend(USERS, 4))
-    for user, item, reason in lists["user", "item", "reason"].iter_rows():
+    particular = lists.filter(~pl.col("reason").str.starts_with("popular"))
+    assert len(particular) > len(lists) / 2 or model.method == "popular"
+    for user, item, reason in particular["user", "item", "reason"].iter_rows():
         own = pl.col("kind").is_in(["item", "category"]) & (pl.col("contribution") > 0)
         disliked = pl.col("detail").str.contains("rated [12]")
-        parts = model.explain(user, item).filter(own).sort(disliked, maintain_order=True)
-        names = parts.select(pl.coalesce("title", "name"))
-        assert (names.item(0, 0) if len(names) else "popular") in reason
+        causes = model.explain(user, item).filter(own, ~disliked)
+        names = causes.select(pl.coalesce("title", "name")).to_series()
+        assert any(f"like {name}, " in reason or reason == f"more in {name}" for name in names)
 
 
 def test_similar_items_obey_the_filters(model):

@@ -10,11 +10,9 @@ from quadwalk.kernels.lists import calibrate
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import single
 from quadwalk.model.arguments import RuleError
-from quadwalk.model.ranking import Lists, Ranking, fallback_scores, is_personal
+from quadwalk.model.ranking import Lists, Ranking
 from quadwalk.model.request import Request
 from quadwalk.model.rules import Caps, narrowed, without
-
-__all__ = ["Lists", "UserFilters", "fallback_scores", "is_personal", "make_lists"]
 
 # How many items each round ranks under caps; the last number repeats. They do not depend on the
 # list's length, so that every page sees the same rounds. Deeper rounds are fewer but slower.

@@ -80,18 +80,16 @@ class Ranking(NamedTuple):
         return found
 
 
-def is_personal(
-    method: Recommender[Any], histories: Histories, criteria: Criteria | None = None
-) -> np.ndarray:
+def is_personal(method: Recommender[Any], histories: Histories, criteria: Criteria) -> np.ndarray:
     """(n_users,) bool: whether the method has anything to go on."""
     known = histories.links.lengths > 0
-    if criteria is not None and criteria.user_features is not None:
+    if criteria.user_features is not None:
         known |= criteria.user_features.lengths > 0
     return known & method.personal
 
 
 def fallback_scores(
-    method: Any, items: np.ndarray, personal: np.ndarray, boost: Boost | None = None
+    method: Recommender[Any], items: np.ndarray, personal: np.ndarray, boost: Boost | None = None
 ) -> np.ndarray:
     """The items' popularity; in a personal list it is moved below 0, so that they sort last."""
     if boost is None:
