@@ -23,6 +23,7 @@ _PARTS_AT_ONCE = 1 << 22  # bounds the memory for a long list's reasons
 # An item shares its credit with the rest of the history, so it is named if its part is at least
 # this share of a category's or of popularity's. The lower, the more reasons name an item.
 _ITEM_SHARE = 0.1
+_COMMON_POWER, _FEW_USERS = 3, 100  # a higher power names best sellers less, even where apt
 _RUNNER_UP = 0.5  # of a disliked item's part, from which on a liked one is a cause in its own right
 _GENERAL = "popularity", "recency", "mean rating"
 
@@ -96,7 +97,11 @@ def _largest(state: State, history: Histories, parts: Parts, items: list[int]) -
     """For each item: the user's own item that sets it apart, a category, or plain popularity."""
     own, nothing = history.links.indices, np.zeros(len(items))
     by_item = parts.by_item if parts.related is None else parts.by_item * parts.related
-    if scale := state.recommender.catalogue.scale:
+    catalogue = state.recommender.catalogue
+    # The more users have an item, the less it sets anything apart. In tiny data all have many.
+    common = catalogue.degree[own] / (catalogue.users + _FEW_USERS)
+    by_item = by_item * np.where(np.equal.outer(items, own), 1, (1 - common) ** _COMMON_POWER)
+    if scale := catalogue.scale:
         # A low rating persuades nobody, and a lesser cause must not stand in for it.
         low = history.rating < min((scale.low + scale.high) / 2, scale.like)
         bar = _RUNNER_UP * by_item[:, low].max(axis=1, initial=0, keepdims=True)
