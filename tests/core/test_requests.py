@@ -8,6 +8,8 @@ import polars as pl
 import pytest
 
 import quadwalk as qw
+from quadwalk.kernels.sparse import Sparse
+from quadwalk.methods import METHODS
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +88,27 @@ def test_a_file_of_lists_is_excluded_user_by_user(tables, names, tmp_path):
     found = model.recommend(["1", "2", "3"], exclude=tmp_path / "sent.csv")
     assert found.join(last_week, ["user", "item"]).is_empty()
     assert found.filter(user="3").equals(model.recommend("3"))
+
+
+def test_stored_and_given_attributes_reach_the_method(described, monkeypatch):
+    class ByAge(METHODS["rp3beta"]):
+        """Lists the one item whose number is the user's age."""
+
+        def user_features(self, attributes):
+            ages = attributes["age"].cast(pl.UInt32).to_numpy(writable=True)
+            return Sparse.ones(np.arange(len(ages) + 1), ages, self.catalogue.size)
+
+        def rank(self, histories, k, criteria):
+            return criteria.user_features
+
+    monkeypatch.setitem(METHODS, "rp3beta", ByAge)
+    model = qw.fit(described, "rp3beta")
+    items = model.items["item"]
+    lists = model.recommend(["601", "stranger", "2"], 1)
+    assert lists["item"].gather([0, 2]).to_list() == [items[19], items[20]]
+    assert lists["source"].to_list() == ["rp3beta", "popular", "rp3beta"]
+    assert model.recommend_for(k=1, attributes={"Age": "40"})["item"].item() == items[40]
+    assert model.recommend_for(k=1, user="2", attributes={"shop": "s1"})["item"].item() == items[20]
 
 
 def test_an_allow_list_may_be_a_file_or_a_table(model, tmp_path):

@@ -77,6 +77,15 @@ def test_a_visitors_attributes_reach_the_model(site, shop):
     same(site.post("recommendations", **rules)["items"], shop.recommend_for(**rules))
 
 
+def test_posted_attributes_count_at_once_and_those_of_a_request_come_first(site, shop):
+    site.post("users", users=[{"user": "newcomer", "age": 9, "shoe size": 31}])
+    where = "price < user.age"
+    expected = shop.recommend_for(attributes={"age": 9}, where=where)
+    same(site.about("newcomer", "recommendations", where=where)["items"], expected)
+    answer = site.post("recommendations", user="newcomer", attributes={"age": 3}, where=where)
+    same(answer["items"], shop.recommend_for(attributes={"age": 3}, where=where))
+
+
 def test_an_audience_leaves_out_erased_users(site, shop):
     rules = {"k": 5, "where": "age > 30", "reasons": True}
     expected = shop.audience("5", **rules)
