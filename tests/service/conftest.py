@@ -157,7 +157,8 @@ class Site(Client):
         assert self.scheduler._start()
         app = create_app(self.config, ApiKeys("", ""), 0)
         self.http = self._running.enter_context(TestClient(app, "http://localhost"))
-        return self.settle()
+        self.get("model")  # which waits for the worker
+        return self
 
     def stop(self):
         self._running.close()

@@ -96,6 +96,23 @@ def test_another_host_takes_over_a_refit(open_site, first_model, postgres, tmp_p
     assert other.settle().served().has_user("u")
 
 
+def test_a_host_with_a_folder_starts_while_the_database_is_down(
+    open_site, first_model, postgres, tmp_path, wait
+):
+    first_model.save(other := tmp_path / "other.qw")
+    site = open_site(first_model, postgres.new_database(), challenger=other, share=0.5)
+    site.post("events", events=[{"user": "u", "item": "2"}])
+    site.stop()
+    postgres.crash()
+    try:
+        assert site.start().history("u") == ["2"]
+        assert site.http.post("/v1/hidden", json={}).status_code == 503
+        assert "quadwalk_log_pending 1.0" in site.http.get("/metrics").text
+    finally:
+        postgres.start()
+    wait(lambda: site.http.post("/v1/hidden", json={}).status_code == 200, "a write")
+
+
 def test_hosts_agree_on_a_trial_and_credit_each_others_lists(
     open_site, first_model, postgres, tmp_path
 ):

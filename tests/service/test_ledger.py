@@ -184,7 +184,7 @@ class Shop:
             patch.setattr(*self.chance.choice([(Store, "publish"), (jobs, "write_back")]), die)
             self.site.settle()
         self.site.stop()
-        self.site.start()
+        self.site.start().settle()
         self.check_model()
 
     def check_model(self):

@@ -22,7 +22,7 @@ class ServiceConfig:
     def files(self, state: LogState) -> dict[str, Path]:
         """The user's files by role. Another host may have ended the trial, or begun another."""
         files = {CHAMPION: self.model} if self.model else {}
-        trial = state.trial
-        if self.challenger and trial and not trial.ended and trial.file == self.challenger.name:
+        trial = state.running_trial
+        if self.challenger and trial and trial.file == self.challenger.name:
             files[CHALLENGER] = self.challenger
         return files

@@ -96,8 +96,8 @@ class ModelRegistry:
 
     async def _load_new_models(self) -> None:
         state, config = self.local.state(), self._config
-        if state.trial != self._trial:
-            self._trial = state.trial
+        if state.running_trial != self._trial:
+            self._trial = state.running_trial
             self.served.pop(CHALLENGER, None)
         for role, version in state.models.items():
             path = config.model if config.read_only else config.folder.copy(version.digest)

@@ -99,6 +99,10 @@ class LogState(NamedTuple):
     models: dict[str, ModelVersion]  # by role
     trial: Trial | None  # the latest
 
+    @property
+    def running_trial(self) -> Trial | None:
+        return self.trial if self.trial and not self.trial.ended else None
+
 
 class Database(ABC):
     """One connection, for one thread at a time. Queries are in SQLite's dialect."""

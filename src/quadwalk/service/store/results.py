@@ -83,8 +83,8 @@ def add_credits(log: LogReader, credits: Iterable[Credit]) -> int:
 def _enrol(log: LogReader, impressions: Iterable[Impression]) -> list[bytes]:
     """Record the users of lists in the running trial, unless erased since. Returns those."""
     by_owner = {shown.owner: shown for shown in impressions if shown.owner}
-    trial = log.db.state().trial if by_owner else None
-    if trial is None or trial.ended:
+    trial = log.db.state().running_trial if by_owner else None
+    if trial is None:
         return []
     erased = log.erasure_times(by_owner)
     rows = [

@@ -75,7 +75,7 @@ class Store:
                 _upload(self.shared, self.folder.copy(digest), digest)
         with self.primary.transaction():
             state = self.primary.state()
-            is_over = role == CHALLENGER and not (state.trial and not state.trial.ended)
+            is_over = role == CHALLENGER and not state.running_trial
             if is_over or state.models.get(role) != replaces or not self._is_uploaded(digest):
                 raise StoreError("another host has changed the served models meanwhile")
             generation = replaces.generation + 1 if replaces else 1
@@ -117,9 +117,12 @@ class Store:
 
     def set_trial(self, file: str | None, share: float) -> None:
         """Go on with the running trial if it is this one, or else start it. No file ends it."""
+        running = self.local.state().running_trial
+        if (running and (running.file, running.share)) == (file and (file, share)):
+            return  # which needs no database, so a host can restart while that is down
         with self.primary.transaction():
             state = self.primary.state()
-            running = state.trial if state.trial and not state.trial.ended else None
+            running = state.running_trial
             if file and not (running and (running.file, running.share) == (file, share)):
                 trial = Trial(file, share, secrets.randbits(32), time.time())
                 self.primary.query("DELETE FROM trial_users")
