@@ -14,7 +14,9 @@ from quadwalk.methods.trends import EARLIEST_DATE
 
 _SESSION_GAP = 30 * 60  # seconds without an event that end a basket, as in web analytics
 _MAX_EVENTS = 10_000_000  # the newest are read: more would cost time, and count for little
-_MAX_SIZE = 600  # a larger basket is an import or a restock, and its cost grows with the square
+# The largest baskets are restocks or batches of many orders, and their cost grows with the square.
+# This share of baskets is kept, though the limit stays between these sizes.
+_KEPT_SHARE, _SIZE_LIMITS = 0.95, (100, 600)
 
 
 class Baskets(NamedTuple):
@@ -38,7 +40,8 @@ def baskets_of(events: Events, n_items: int) -> Baskets:
     latest = np.full(numbers.max(initial=-1) + 1, -np.inf)
     np.maximum.at(latest, numbers, times)
     items = Events.sort(numbers, events.item[order], {}, len(latest)).histories(n_items).links
-    kept = np.flatnonzero(items.lengths <= _MAX_SIZE)
+    limit = np.clip(np.quantile(np.append(items.lengths, 0), _KEPT_SHARE), *_SIZE_LIMITS)
+    kept = np.flatnonzero(items.lengths <= limit)
     return Baskets(items.take(kept), latest[kept])
 
 

@@ -83,7 +83,7 @@ class Companions:
         return self.alternatives.tables.get(BASKET_TABLE) or Sparse.empty(size, size)
 
     @cached_property
-    def _anything(self) -> Criteria:
+    def anything(self) -> Criteria:
         return Criteria.allowing_all(self.alternatives.catalogue.size)
 
     def top_k(
@@ -126,7 +126,7 @@ class Companions:
 
     def _borrowed(self, items: np.ndarray) -> Sparse:
         """The rows of the nearest alternatives, weighted by how much better known those are."""
-        lenders = self.alternatives.top_k(items, _LENDERS, self._anything)
+        lenders = self.alternatives.top_k(items, _LENDERS, self.anything)
         degree = self.alternatives.catalogue.degree
         known = np.minimum(degree[lenders.indices], _RARE) + 1
         gains = np.maximum(1 - (degree[items, None] + 1) / known, 0).sum(axis=0)

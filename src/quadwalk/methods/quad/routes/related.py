@@ -1,7 +1,7 @@
 """From the items on the current page to their alternatives and companions."""
 
-from collections.abc import Callable, Iterable
-from functools import cached_property, lru_cache
+from collections.abc import Iterable
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -11,7 +11,7 @@ from quadwalk.kernels.pools import Pool
 from quadwalk.kernels.product import product
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Parts, Settings, Tables
-from quadwalk.methods.criteria import ONE, Criteria, joined, relative
+from quadwalk.methods.criteria import ONE, joined, relative
 from quadwalk.methods.quad.context import FitContext
 from quadwalk.methods.quad.related.alternatives import TEXT_TABLES, Alternatives, build_neighbours
 from quadwalk.methods.quad.related.companions import BASKET_TABLE, Companions
@@ -52,18 +52,20 @@ class Related(Route):
         return Companions(Alternatives(self.catalogue, tables))
 
     @cached_property
-    def _related(self) -> Callable[[tuple[int, ...]], Sparse]:
-        """From a page's items to one row of relatedness, best first."""
-        companions, depth = self._companions, self.constants.depth
-        anything = Criteria.allowing_all(self.catalogue.size)
+    def _pages(self) -> dict[tuple[int, ...], Sparse]:
+        return {}
 
-        @lru_cache(_CACHED_PAGES)
-        def related(viewing: tuple[int, ...]) -> Sparse:
-            items = np.unique(viewing)
+    def _related(self, viewing: tuple[int, ...]) -> Sparse:
+        """One row of relatedness to a page's items, best first."""
+        if (related := self._pages.get(viewing)) is None:
+            items, companions = np.unique(viewing), self._companions
             lists = companions.alternatives.top_k, companions.top_k
-            rows = [relative(top_k(items, depth, anything)) for top_k in lists]
-            return relative(product(ONE, joined(rows)))
-
+            rows = [
+                relative(top_k(items, self.constants.depth, companions.anything)) for top_k in lists
+            ]
+            if len(self._pages) >= _CACHED_PAGES:
+                self._pages.clear()
+            related = self._pages[viewing] = relative(product(ONE, joined(rows)))
         return related
 
     def nominate(self, query: Query) -> Iterable[Nomination]:
