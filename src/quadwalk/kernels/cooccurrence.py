@@ -6,7 +6,7 @@ import numpy as np
 
 from quadwalk.kernels.compiler import kernel
 from quadwalk.kernels.product import append_row, build_rows
-from quadwalk.kernels.selection import ZERO, Accumulator, pop_top_k
+from quadwalk.kernels.selection import Accumulator, select
 from quadwalk.kernels.sparse import Sparse
 
 u64 = np.uint64
@@ -28,7 +28,7 @@ class Chance(NamedTuple):
     """
 
     shares: np.ndarray  # (n_items,) of all entries
-    rates: np.ndarray  # (n_items,) of all rows
+    rates: np.ndarray  # (n_items,) of all rows; or empty, for 0
     deviations: float = 0.0
     discount: float = 0.0
 
@@ -71,10 +71,10 @@ def _excess(
 ) -> None:
     (indptr, items, _, _), (fractions, row_rates, item_rates) = rows, sample
     shares, rates, deviations, discount = chance
-    sums, columns, itself = accumulator.sums, accumulator.columns, np.empty(1, np.uint32)
+    sums, columns, scores = accumulator.sums, accumulator.columns, accumulator.scores
     for item in range(first, first + len(out.indptr) - 1):
         own = occurrences.indices[occurrences.indptr[item] : occurrences.indptr[item + 1]]
-        reached, total, others, itself[0] = ZERO, 0.0, 0.0, item
+        reached, total, others = u64(0), 0.0, 0.0
         for row in own:
             rate = min(max(row_rates[row], item_rates[item]), 1.0)
             weight = weights[row] / np.float32(rate)
@@ -84,12 +84,17 @@ def _excess(
             others += weight * (indptr[row + 1] - indptr[row] - 1)
             for entry in range(u64(indptr[row]), u64(indptr[row + 1])):
                 other = items[entry]
-                columns[u64(reached)] = other
-                reached += sums[other] == 0
+                columns[reached] = other
+                reached += u64(sums[other] == 0)
                 sums[other] += weight
-        mean = total / max(len(own), 1)
-        for other in columns[:reached]:
-            expected = max(others * shares[other], total * rates[other])
-            sums[other] -= expected + deviations * np.sqrt(mean * expected) + discount * mean
-        kept = pop_top_k(accumulator, reached, scale, itself, k)
-        append_row(accumulator, kept, out, item - first)
+        mean, sums[item] = total / max(len(own), 1), 0
+        for position in range(reached):
+            other = columns[position]
+            expected = others * shares[other]
+            if len(rates):
+                expected = max(expected, total * rates[other])
+            if deviations:
+                expected += deviations * np.sqrt(mean * expected)
+            scores[position] = (sums[other] - expected - discount * mean) * scale[other]
+            sums[other] = 0
+        append_row(accumulator, select(accumulator, int(np.int64(reached)), k), out, item - first)

@@ -9,9 +9,8 @@ import numpy as np
 
 from quadwalk.data.catalogue import Catalogue
 from quadwalk.graph import Graph
-from quadwalk.kernels.product import product
 from quadwalk.kernels.sparse import Sparse
-from quadwalk.methods.criteria import ONE, Criteria, single
+from quadwalk.methods.criteria import Criteria, single
 
 EARLIEST_DATE = 1e8  # smaller times are counters, of no known unit
 
@@ -52,19 +51,23 @@ class Trends:
         return np.exp2(np.clip((times - now) / half_life, -30, 0).astype(np.float32))
 
     def top_k(self, k: int, criteria: Criteria) -> Sparse:
-        order = self._order
-        head = single(order.indices[:_HEAD], order.width)._replace(values=order.values[:_HEAD])
-        best = criteria.best(head, k)
-        if len(order.values) <= _HEAD or criteria.is_settled(best, k, order.values[_HEAD]):
+        best = criteria.best(self._head, k)
+        if criteria.is_settled(best, k, self._head.values[-1]):
             return best
-        return criteria.best(order, k)
+        return criteria.best(self._row(np.flatnonzero(criteria.mask)), k)
 
     @cached_property
-    def _order(self) -> Sparse:
-        """One row of the items that have events, best first: by rise, and then by popularity."""
-        items = np.flatnonzero(self.catalogue.degree)
-        scores = (self.rise + self.popularity)[items]
-        return product(ONE, single(items, self.catalogue.size).weighted(scores))
+    def _scores(self) -> np.ndarray:
+        """(n_items,): any rise is above 1, so popularity orders only the other items."""
+        return (self.rise + self.popularity).astype(np.float32)
+
+    @cached_property
+    def _head(self) -> Sparse:
+        n_items = self.catalogue.size
+        return Criteria.allowing_all(n_items).best(self._row(np.arange(n_items)), _HEAD)
+
+    def _row(self, items: np.ndarray) -> Sparse:
+        return single(items, self.catalogue.size)._replace(values=self._scores[items])
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ def build_neighbours(context: FitContext) -> Tables:
     """(shared users - expected ones) / sqrt((d(i) + s) (d(j) + s)), on truncated histories."""
     counts = context.summed(lambda part: part.steps.column_counts())
     scale = (counts + _SHRINKAGE) ** -0.5
-    chance = Chance(shares_of(counts, counts.sum()), np.zeros(len(counts), np.float32))
+    chance = Chance(shares_of(counts, counts.sum()), np.empty(0, np.float32))
 
     def build(part: FitContext) -> Tables:
         weights = np.ones(part.steps.height)
