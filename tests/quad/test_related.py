@@ -185,14 +185,15 @@ def test_excess_cooccurrence_follows_its_formula(rate):
     rates = random.uniform(0, 0.2, 15)
     rows = Sparse.ones(offsets(held.sum(axis=1)), held.nonzero()[1].astype(np.uint32), 15)
     sample = RowSample(fractions, np.zeros(40), np.full(15, rate))
-    chance = Chance(np.float32(shares), np.float32(rates), 0.5, 0.2)
+    chance = Chance(np.float32(shares), np.float32(rates), 0.5, recurring=True)
     found = excess_cooccurrence(rows, rows.transposed(), weights, chance, scale, sample, 4)
 
     read = held.T * weights * (fractions < rate) / rate
     totals = read.sum(axis=1, keepdims=True)
     usual = np.maximum(np.outer(read @ (held.sum(axis=1) - 1), shares), totals * rates)
     means = totals / held.sum(axis=0)[:, None]
-    expected = (read @ held - usual - 0.5 * np.sqrt(means * usual) - 0.2 * means) * scale
+    expected = (read @ held - usual - 0.5 * np.sqrt(means * usual)) * scale
+    expected *= 1 * (read > 0) @ held > 1
     np.fill_diagonal(expected, 0)
     best = -np.sort(-expected)[:, :4]
     np.testing.assert_allclose(found.values, best[best > 0], rtol=1e-3)

@@ -24,13 +24,13 @@ class Chance(NamedTuple):
     """What an item i shares with item j by chance, in rows of i's average weight w:
 
     e = max(shares(j) * other entries in i's rows, rates(j) * i's rows)
-    e + deviations * sqrt(w * e) + discount * w
+    e + deviations * sqrt(w * e)
     """
 
     shares: np.ndarray  # (n_items,) of all entries
     rates: np.ndarray  # (n_items,) of all rows; or empty, for 0
     deviations: float = 0.0
-    discount: float = 0.0
+    recurring: bool = False  # whether a pair that shares only one row is chance too
 
 
 def excess_cooccurrence(
@@ -70,8 +70,9 @@ def _excess(
     out: Sparse,
 ) -> None:
     (indptr, items, _, _), (fractions, row_rates, item_rates) = rows, sample
-    shares, rates, deviations, discount = chance
+    shares, rates, deviations, recurring = chance
     sums, columns, scores = accumulator.sums, accumulator.columns, accumulator.scores
+    again = accumulator.keys  # by column: whether it came twice. Free until `select`
     for item in range(first, first + len(out.indptr) - 1):
         own = occurrences.indices[occurrences.indptr[item] : occurrences.indptr[item + 1]]
         reached, total, others = u64(0), 0.0, 0.0
@@ -86,6 +87,8 @@ def _excess(
                 other = items[entry]
                 columns[reached] = other
                 reached += u64(sums[other] == 0)
+                if recurring:
+                    again[other] = sums[other] != 0
                 sums[other] += weight
         mean, sums[item] = total / max(len(own), 1), 0
         for position in range(reached):
@@ -95,6 +98,8 @@ def _excess(
                 expected = max(expected, total * rates[other])
             if deviations:
                 expected += deviations * np.sqrt(mean * expected)
-            scores[position] = (sums[other] - expected - discount * mean) * scale[other]
+            if recurring and not again[other]:
+                expected = np.inf
+            scores[position] = (sums[other] - expected) * scale[other]
             sums[other] = 0
         append_row(accumulator, select(accumulator, int(np.int64(reached)), k), out, item - first)

@@ -26,9 +26,9 @@ _NEIGHBOURS = 50  # kept for each item: the depth of a list against the model's 
 _HALF_LIFE, _MIN_WEIGHT = 0.2, 0.1
 # Rising items are favoured by this power of their counts at a shorter half-life over the usual.
 _TREND_POWER, _TREND_HALF_LIFE = 0.2, 0.02
-# A pair counts by what it has above this many times chance, less so many standard deviations and
-# baskets. Higher values keep out staples and coincidences, and foresee fewer purchases.
-_MIN_LIFT, _DEVIATIONS, _DISCOUNT = 1.0, 1.0, 0.5
+# A pair counts by what it has above chance and so many standard deviations. More keeps out staples,
+# and foresees fewer purchases.
+_DEVIATIONS = 1.0
 _SIZE_DISCOUNT = 0.6  # the power of size that keeps large baskets from ruling
 _SOURCE_DISCOUNT, _SOURCE_PRIOR = 0.7, 10  # the same for a cart's best sellers: (count + prior)^-x
 _USERS_WEIGHT = 0.1  # of the best neighbour through users, which fills in where baskets are few
@@ -66,7 +66,7 @@ def fit_baskets(graph: Graph, dislike: float | None) -> Tables:
     trend = ((latest + prior) / (counts + prior)) ** _TREND_POWER
     partners = ones.scaled(weights * (sizes - 1)).column_sums()
     shares, rates = shares_of(partners, partners.sum()), shares_of(counts, weights.sum())
-    chance = Chance(_MIN_LIFT * shares, _MIN_LIFT * rates, _DEVIATIONS, _DISCOUNT)
+    chance = Chance(shares, rates, _DEVIATIONS, recurring=True)
     table = nearest_beyond_chance(
         baskets, occurrences, weights, chance, occurrences.lengths, trend, _NEIGHBOURS
     )
