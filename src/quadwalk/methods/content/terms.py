@@ -8,7 +8,7 @@ import polars as pl
 from quadwalk.graph import hashes_of
 from quadwalk.kernels.product import product
 from quadwalk.kernels.sparse import Sparse, offsets
-from quadwalk.kernels.threads import spans
+from quadwalk.kernels.threads import in_parallel, spans
 from quadwalk.methods.walk import inverse_power
 
 # These scripts put no spaces between words, so each character is a token.
@@ -22,11 +22,18 @@ _MAX_TERMS = 48  # kept for an item: more add little, and slow every list
 _STEM = 5  # leading characters that stand for all forms of a word
 _PAIR_WEIGHT = 0.5  # of two adjacent tokens: more favours shared phrases over shared topics
 _COLUMN_WEIGHTS = {"title": 1.0, "description": 0.5}
-_BLOCK_ITEMS = 20_000  # tokenised at a time, which bounds memory
+_MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that it joins two hashes into a third
+_BLOCK_ITEMS = 10_000  # tokenised at a time, which bounds memory
 
 
 def has_text(attributes: pl.DataFrame) -> bool:
     return any(name in attributes and attributes[name].count() for name in _COLUMN_WEIGHTS)
+
+
+def text_hashes(attributes: pl.DataFrame) -> np.ndarray:
+    """(n_items,) uint64, which change with an item's text."""
+    columns = (pl.col(name).fill_null("") for name in _COLUMN_WEIGHTS)
+    return hashes_of(attributes.select(pl.concat_str(columns, separator="\0")).to_series())
 
 
 def plain_text(texts: pl.Series) -> pl.Series:
@@ -39,15 +46,14 @@ def plain_text(texts: pl.Series) -> pl.Series:
 
 def count_terms(attributes: pl.DataFrame, known: np.ndarray) -> tuple[np.ndarray, Sparse]:
     """The hashes of the `known` terms and then of new ones, and (n_items, n_terms) frequencies."""
-    blocks = [_frequencies(attributes[a:b]) for a, b in spans(len(attributes), _BLOCK_ITEMS)]
-    found = pl.concat(block["term"] for block, _ in blocks)
-    terms = pl.concat([pl.Series("term", known), found.unique().sort()]).unique(maintain_order=True)
-    columns = found.replace_strict(terms, np.arange(len(terms)), return_dtype=pl.UInt32)
-    return terms.to_numpy(writable=True), Sparse(
-        offsets(np.concatenate([lengths for _, lengths in blocks])),
-        columns.cast(pl.UInt32).to_numpy(writable=True),
-        np.concatenate([block["weight"].to_numpy() for block, _ in blocks], dtype=np.float32),
-        len(terms),
+    jobs = spans(len(attributes), _BLOCK_ITEMS)
+    blocks = list(in_parallel(lambda span: _frequencies(attributes[slice(*span)]), jobs))
+    found = np.concatenate([known, *(hashes for hashes, _ in blocks)])
+    terms, numbers = _numbered(found)
+    starts = len(known) + offsets(np.array([len(hashes) for hashes, _ in blocks]))
+    return terms, Sparse.stack(
+        table._replace(indices=numbers[start:][table.indices], width=len(terms))
+        for start, (_, table) in zip(starts, blocks, strict=False)
     )
 
 
@@ -61,29 +67,38 @@ def tf_idf(frequencies: Sparse, idf: np.ndarray) -> Sparse:
     return kept.scaled(inverse_power(kept.weighted(kept.values**2).row_sums(), 0.5))
 
 
-def _frequencies(attributes: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray]:
-    """A table of term hashes and weights in order of item, and how many each item has."""
-    found = pl.concat(
-        _terms(attributes[name]).with_columns(pl.col("weight") * weight)
-        for name, weight in _COLUMN_WEIGHTS.items()
-    )
+def _frequencies(attributes: pl.DataFrame) -> tuple[np.ndarray, Sparse]:
+    """As `count_terms`, with numbers of its own for the terms."""
+    found = [
+        (rows, hashes, np.full(len(rows), (weight * column_weight) ** 2, np.float32))
+        for name, column_weight in _COLUMN_WEIGHTS.items()
+        for rows, hashes, weight in _terms(attributes[name])
+    ]
+    rows, hashes, squares = map(np.concatenate, zip(*found, strict=True))
+    (terms, numbers), order = _numbered(hashes), np.argsort(rows, kind="stable")
+    indptr = offsets(np.bincount(rows, minlength=len(attributes)))
+    repeated = Sparse(indptr, numbers[order], squares[order], len(terms))
+    summed = product(Sparse.identity(len(attributes)), repeated, _MAX_CHARACTERS)
     # The root lets a repeated term count for more, but not in proportion.
-    found = found.group_by("row", "term").agg((pl.col("weight") ** 2).sum().sqrt())
-    distinct = found["term"].unique()
-    hashed = pl.col("term").replace_strict(distinct, hashes_of(distinct)).cast(pl.UInt64)
-    found = found.with_columns(hashed).sort("row", "term")
-    return found.drop("row"), np.bincount(found["row"].to_numpy(), minlength=len(attributes))
+    return terms, summed.weighted(np.sqrt(summed.values))
 
 
-def _terms(texts: pl.Series) -> pl.DataFrame:
-    """row, term, weight: each token, its stem, and each pair of adjacent stems."""
+def _terms(texts: pl.Series) -> list[tuple[np.ndarray, np.ndarray, float]]:
+    """The rows, hashes and weight of: each token, its stem, and each pair of adjacent stems."""
     folded = plain_text(texts).str.normalize("NFKD").str.replace_all(_ACCENTS, "")
     tokens = folded.str.normalize("NFC").str.to_lowercase().str.extract_all(_TOKEN)
     table = tokens.to_frame("token").with_row_index("row").explode("token").drop_nulls()
-    row, token = pl.col("row"), pl.col("token")
-    stem = token.str.head(_STEM)
-    pair = pl.when(row == row.shift(-1)).then(stem + " " + stem.shift(-1))
-    kinds = (token, 1.0), (stem + "-", 1.0), (pair, _PAIR_WEIGHT)
-    return pl.concat(
-        table.select(row, term=term, weight=pl.lit(weight, pl.Float64)) for term, weight in kinds
-    ).drop_nulls()
+    rows, distinct = table["row"].to_numpy(), table["token"].unique()
+    numbers = table["token"].cast(pl.Enum(distinct)).to_physical().to_numpy()
+    words, stems = hashes_of(distinct)[numbers], hashes_of(distinct.str.head(_STEM), 1)[numbers]
+    adjacent = rows[:-1] == rows[1:]
+    pairs = stems[:-1] * _MIXER + stems[1:]
+    return [(rows, words, 1), (rows, stems, 1), (rows[1:][adjacent], pairs[adjacent], _PAIR_WEIGHT)]
+
+
+def _numbered(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct hashes in order of appearance, and the uint32 position of each among them."""
+    table = pl.DataFrame({"hash": hashes}).with_row_index()
+    first = table.select(pl.col("index").min().over("hash")).to_numpy()[:, 0]
+    is_first = first == np.arange(len(hashes))
+    return hashes[is_first], (is_first.cumsum() - 1).astype(np.uint32)[first]

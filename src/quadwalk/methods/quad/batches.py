@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from quadwalk.data.interactions import Histories
 from quadwalk.kernels.network import pack
@@ -14,6 +15,7 @@ from quadwalk.methods.quad.blend import Blend
 from quadwalk.methods.quad.holdout import HoldoutSplit
 from quadwalk.methods.quad.pipeline import Pipeline
 from quadwalk.methods.quad.sampling import hash_fraction
+from quadwalk.methods.quad.simulation import Simulation
 from quadwalk.methods.quad.validation import ValidationBatch, popular_ndcg
 from quadwalk.progress import track
 
@@ -41,7 +43,20 @@ class Batches(NamedTuple):
     fixed_gains: list[np.ndarray]  # users' NDCG under the fixed blend, less that of popular items
 
 
-def make_batches(pipeline: Pipeline, blend: Blend, split: HoldoutSplit) -> Batches:
+class _Job(NamedTuple):
+    number: int  # of the group of users
+    pipeline: Pipeline  # in which some items may pass for new
+    truncated: bool = False
+    only_new: bool = False
+
+
+def make_batches(
+    pipeline: Pipeline,
+    blend: Blend,
+    split: HoldoutSplit,
+    simulation: Simulation,
+    user_attributes: pl.DataFrame,
+) -> Batches:
     """`blend` is the fixed one, which also squashes the signals."""
     size, lengths = pipeline.catalogue.size, np.diff(split.before.indptr)
     usable = np.flatnonzero((np.diff(split.after.indptr) > 0) & (lengths > 0))
@@ -54,15 +69,16 @@ def make_batches(pipeline: Pipeline, blend: Blend, split: HoldoutSplit) -> Batch
     groups = [usable[(fractions * count).astype(int) == number] for number in range(count)]
     # Visitors bring an item or two. If few stored users are like that, cut some short.
     lacks_short = np.sum(lengths[usable] <= _SHORT_LENGTH) < len(usable) * _ENOUGH_SHORT
-    jobs = [(number, False) for number in range(count)]
-    jobs += [
-        (number, True)
-        for number in range(1, count, _SHORT_EVERY)
-        if lacks_short and number % _VALIDATION_EVERY
-    ]
+    trained = [number for number in range(count) if number % _VALIDATION_EVERY]
+    mixed, of_new = simulation.assign(trained)
+    jobs = [_Job(number, mixed.get(number, pipeline)) for number in range(count)]
+    jobs += [_Job(number, own, only_new=True) for number, own in of_new.items()]
+    if lacks_short:
+        short = [number for number in trained if number % _SHORT_EVERY == 1]
+        jobs += [_Job(number, mixed.get(number, pipeline), truncated=True) for number in short]
 
-    def batch(job: tuple[int, bool]) -> tuple[TrainingBatch | None, ValidationBatch | None]:
-        number, truncated = job
+    def batch(job: _Job) -> tuple[TrainingBatch | None, ValidationBatch | None]:
+        number, own, truncated, only_new = job
         histories = split.before.take(groups[number]).histories(size)
         excluded = pipeline.catalogue.excluded(histories)
         after = split.after.take(groups[number]).histories(size)
@@ -72,17 +88,21 @@ def make_batches(pipeline: Pipeline, blend: Blend, split: HoldoutSplit) -> Batch
         targets = targets.where(~excluded.contains(targets.rows, targets.indices))
         if truncated:
             histories = _cut_short(histories, pipeline.layout.traits.timed)
-        query = pipeline.prepare(histories, excluded)
-        pool = pipeline.candidates(query)
+        features = features_of(pipeline, user_attributes, split.users[groups[number]])
+        query = own.prepare(histories, excluded, (), features)
+        if own.simulated is not None:  # nobody has had a new item, so none is bought again
+            had = histories.links.where(own.simulated[histories.links.indices])
+            query.excluded = excluded.plus(had)
+        pool = own.candidates(query, only_new)
         hits = in_rows(pool, targets)
         kept = np.flatnonzero(hits.any(axis=1))
         pool.sizes[~hits.any(axis=1)] = 0  # spares measuring them
-        signals = blend.squash(pipeline.signals.measure(query, pool))
+        signals = blend.squash(own.signals.measure(query, pool, only_new))
         held, training = targets.lengths > 0, None
         if number % _VALIDATION_EVERY:
             labels = pool.sizes[kept], hits[kept], targets.lengths[kept]
             training = TrainingBatch(pack(signals, kept), *labels, truncated)
-            if truncated or number >= _COMPARED:
+            if truncated or own is not pipeline or number >= _COMPARED:
                 return training, None
         popular = popular_ndcg(pipeline.catalogue, excluded, targets)
         parts = signals, pool.sizes, hits, targets.lengths, popular
@@ -94,6 +114,14 @@ def make_batches(pipeline: Pipeline, blend: Blend, split: HoldoutSplit) -> Batch
         [scored for training, scored in batches if scored and not training],
         [scored.ndcg(blend) - scored.popular for _, scored in batches if scored],
     )
+
+
+def features_of(pipeline: Pipeline, user_attributes: pl.DataFrame, rows: np.ndarray) -> Sparse:
+    """The features of these rows of the graph. A guest's basket has none."""
+    if not user_attributes.width:
+        return Sparse.empty(len(rows), 0)
+    named = pl.Series(rows).set(pl.Series(rows >= len(user_attributes)), None)
+    return pipeline.user_features(user_attributes.select(pl.all().gather(named)))
 
 
 def _cut_short(histories: Histories, timed: bool) -> Histories:

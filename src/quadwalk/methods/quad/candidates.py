@@ -27,11 +27,27 @@ class PoolConstants(Settings):
     )  # a basket holds more
 
 
-def generate_candidates(routes: Iterable[Route], query: Query, size: int) -> Pool:
-    """The pool, which depends on neither the length of the list nor any filter."""
-    pool, width = Pool.empty(query.links.height, size), query.links.width
-    _nominate(_nominations(routes, query), query, accumulator_for(width).ones[:width], size, pool)
+def generate_candidates(
+    routes: Iterable[Route], query: Query, size: int, ordinary: np.ndarray
+) -> Pool:
+    """The pool, which depends on neither the length of the list nor any filter.
+
+    `ordinary` multiplies the items' scores in all nominations but those of new items.
+    """
+    pool, ones = Pool.empty(query.links.height, size), _ones(query)
+    _nominate(_nominations(routes, query), query, ordinary, size, pool, ones)
     pool.sizes[~query.usable] = 0
+    return pool
+
+
+def new_candidates(routes: Iterable[Route], query: Query, size: int) -> Pool:
+    """Half a pool of new items alone, in which the blend learns to order them."""
+    pool, of_content = (
+        Pool.empty(query.links.height, size),
+        (r for r in routes if r.content_signals),
+    )
+    nominations = [each for each in _nominations(of_content, query) if each.only_new]
+    _nominate(nominations, query, _ones(query), size // 2, pool)
     return pool
 
 
@@ -60,16 +76,26 @@ def further_size(mask: np.ndarray, k: int) -> int:
     return max(size + -size % LANES, LANES)
 
 
+def _ones(query: Query) -> np.ndarray:
+    return accumulator_for(query.links.width).ones[: query.links.width]
+
+
 def _nominations(routes: Iterable[Route], query: Query) -> list[Nomination]:
     return [each for route in routes for each in route.nominate(query)]
 
 
 def _nominate(
-    nominations: list[Nomination], query: Query, scale: np.ndarray, size: int, pool: Pool
+    nominations: list[Nomination],
+    query: Query,
+    scale: np.ndarray,
+    size: int,
+    pool: Pool,
+    scale_of_new: np.ndarray | None = None,
 ) -> None:
     """Each nomination takes its share of `size`, and any room that those before it left."""
     accumulator = accumulator_for(len(scale))
     shares = list(accumulate(each.weight for each in nominations))
-    for (start, table, _, budget), share in zip(nominations, shares, strict=True):
+    for (start, table, _, budget, only_new), share in zip(nominations, shares, strict=True):
         filled = round(size * share / shares[-1])
-        nominate(start, table, query.excluded, scale, filled, float(budget), accumulator, pool)
+        own = scale_of_new if only_new and scale_of_new is not None else scale
+        nominate(start, table, query.excluded, own, filled, float(budget), accumulator, pool)

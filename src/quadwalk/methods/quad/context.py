@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from quadwalk.data.catalogue import Catalogue
 from quadwalk.data.interactions import Histories
 from quadwalk.graph import Graph
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Tables
+from quadwalk.methods.content.encoder import NO_ENCODER
 from quadwalk.methods.quad.sampling import hash_fraction, latest_dates
 from quadwalk.methods.quad.traits import Traits
 from quadwalk.methods.quad.truncation import truncate
@@ -40,7 +42,9 @@ class FitContext:
     fractions: np.ndarray  # (n_users,): hash fractions, by which samples are drawn
     counts: np.ndarray  # (n_items,): events
     recent_counts: dict[str, np.ndarray]  # the same in each of WINDOWS, if the data is timed
-    warm_start: Tables = field(default_factory=dict)  # dense tables from nearly the same events
+    warm_start: Tables = field(default_factory=dict)  # dense tables from nearly the same data
+    user_attributes: pl.DataFrame = field(default_factory=pl.DataFrame)  # as in `Graph`
+    encoder: str = NO_ENCODER
 
     @staticmethod
     def of(graph: Graph, traits: Traits) -> "FitContext":
@@ -59,6 +63,7 @@ class FitContext:
             hash_fraction(graph.user_hashes),
             counts,
             dict(zip(WINDOWS, recent, strict=False)),
+            user_attributes=graph.user_attributes,
         )
 
     def summed(self, count: Callable[["FitContext"], np.ndarray]) -> np.ndarray:

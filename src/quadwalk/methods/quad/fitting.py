@@ -10,7 +10,7 @@ from quadwalk.errors import QuadwalkError
 from quadwalk.graph import Graph
 from quadwalk.kernels.threads import alongside
 from quadwalk.methods.base import Tables
-from quadwalk.methods.quad.batches import TrainingBatch, make_batches
+from quadwalk.methods.quad.batches import TrainingBatch, features_of, make_batches
 from quadwalk.methods.quad.blend import MAIN, OTHER, Blend
 from quadwalk.methods.quad.cleaning import count_events
 from quadwalk.methods.quad.context import FitContext
@@ -19,6 +19,8 @@ from quadwalk.methods.quad.holdout import HoldoutSplit, hold_out
 from quadwalk.methods.quad.layout import QuadLayout
 from quadwalk.methods.quad.pipeline import Pipeline
 from quadwalk.methods.quad.routes import ROUTES
+from quadwalk.methods.quad.settings import QuadSettings
+from quadwalk.methods.quad.simulation import simulate_new_items
 from quadwalk.methods.quad.training import train
 from quadwalk.methods.quad.traits import Traits
 from quadwalk.methods.quad.validation import (
@@ -44,10 +46,12 @@ class Fitted(NamedTuple):
 def fit_quad(
     graph: Graph,
     traits: Traits,
-    holdout: str,
-    without: str,
+    settings: QuadSettings,
     context_of: Callable[[Graph, Traits], FitContext],
+    previous: Tables,
 ) -> Fitted:
+    """`previous` are an earlier model's tables, from which embeddings are reused."""
+    holdout = settings.holdout
     if holdout in {"last", "date"} and not traits.timed:
         raise QuadwalkError(f"holdout={holdout} needs times that order the users' events")
     holdout, folds = hold_out(graph, traits, holdout)
@@ -56,19 +60,25 @@ def fit_quad(
     if traits.repeated:
         trainers[OTHER] = _Trainer(graph, not graph.repeats)
     names: list[str] = []
+    static: Pipeline | None = None  # the routes that read no events
 
     def build(context: FitContext, final: bool, base: Pipeline | None = None) -> Pipeline:
-        if not names:
-            suited = (name for name, route in ROUTES.items() if route.suits(context, holdout))
-            names.extend(name for name in suited if name != without)
-        return Pipeline.build(context, [n for n in names if final or ROUTES[n].learned], base)
+        nonlocal static
+        if not static:
+            first = replace(context, encoder=settings.encoder, warm_start=previous)
+            wanted = (route for name, route in ROUTES.items() if name != settings.without)
+            names.extend(route.name for route in wanted if route.suits(first, holdout))
+            static = Pipeline.build(first, [name for name in names if ROUTES[name].static])
+        return Pipeline.build(
+            context, [name for name in names if final or ROUTES[name].learned], base or static
+        )
 
     trial = None
     while folds:
         splits = folds[0].splits
         trial = build(context_of(folds.pop(0).graph, traits), False)  # frees its events early
         for trainer in trainers.values():
-            trainer.add(trial, splits)
+            trainer.add(trial, splits, holdout)
     warm_start = _dense(trial.tables) if trial else {}
     trial = trial if reuse else None  # its sparse tables are as large as the final ones
 
@@ -114,16 +124,21 @@ class _Trainer:
     def fixed_on(self, pipeline: Pipeline) -> Blend:
         graph, pipeline = self.graph, pipeline.with_repeats(self.repeats)
         active = np.flatnonzero(np.diff(graph.events.indptr))
-        histories = graph.histories(active[np.argsort(graph.user_hashes[active])[:_SCALE_USERS]])
-        query = pipeline.prepare(histories, pipeline.catalogue.excluded(histories))
+        users = active[np.argsort(graph.user_hashes[active])[:_SCALE_USERS]]
+        histories = graph.histories(users)
+        features = features_of(pipeline, graph.user_attributes, users)
+        query = pipeline.prepare(histories, pipeline.catalogue.excluded(histories), (), features)
         signals = pipeline.signals.measure(query, pipeline.candidates(query))
         return Blend.fixed(signals, pipeline.signals.priors)
 
-    def add(self, pipeline: Pipeline, splits: list[HoldoutSplit]) -> None:
+    def add(self, pipeline: Pipeline, splits: list[HoldoutSplit], holdout: str) -> None:
         pipeline = pipeline.with_repeats(self.repeats)
         self.fixed = self.fixed or self.fixed_on(pipeline)
+        simulation = simulate_new_items(pipeline, self.graph, holdout)
         for split in splits:
-            batches = make_batches(pipeline, self.fixed, split)
+            batches = make_batches(
+                pipeline, self.fixed, split, simulation, self.graph.user_attributes
+            )
             self.training += batches.training
             self.validation += batches.validation
             self.fixed_gains += batches.fixed_gains

@@ -29,9 +29,6 @@ _BUILD_EVENTS = 2_500_000
 _SAME_VISIT = 1e-3  # of the data's span: events closer than this belong to one visit
 _IN_VISIT = 0.2, 0.7  # shares of histories that end within a visit, over which `last` takes over
 _RETURNING = 0.2, 0.4  # shares of users active after the date, over which dates take over
-# Simulated new items: their largest share, and the share of events on real ones that suffices.
-_MAX_SIMULATED, _ENOUGH_NEW = 0.1, 0.005
-_NARROW_CATEGORY = 100  # members; a wider one says too little to lift an item into a list
 
 
 class HoldoutSplit(NamedTuple):
@@ -40,6 +37,7 @@ class HoldoutSplit(NamedTuple):
     before: Events
     after: Events
     fractions: np.ndarray  # (n_users,): hash fractions, by which batches are formed
+    users: np.ndarray  # (n_users,): their rows in the graph
 
 
 class Fold(NamedTuple):
@@ -54,7 +52,9 @@ class _Sample(NamedTuple):
     fractions: np.ndarray
 
     def split(self, before: np.ndarray, after: np.ndarray) -> HoldoutSplit:
-        return HoldoutSplit(self.events.where(before), self.events.where(after), self.fractions)
+        return HoldoutSplit(
+            self.events.where(before), self.events.where(after), self.fractions, self.users
+        )
 
     def splits_in_time(self, numbers: np.ndarray, count: int) -> list[HoldoutSplit]:
         return [self.split(numbers > number, numbers == number) for number in range(count)]
@@ -72,9 +72,6 @@ def hold_out(graph: Graph, traits: Traits, kind: str) -> HoldoutFolds:
         kind, folds = "random", list(_random_folds(graph, traits))
     else:
         kind, folds = _in_time(graph, kind)
-    known = ~_simulated_new_items(graph, kind)
-    if not known.all():
-        folds = [_without_items(fold, known) for fold in folds]
     return HoldoutFolds(kind, [fold for fold in folds if len(fold.graph.events.item)])
 
 
@@ -220,25 +217,3 @@ def _last_numbers(graph: Graph, sample: _Sample, within_visit: float) -> np.ndar
 
 def _examples(split: HoldoutSplit) -> int:
     return int(np.sum((np.diff(split.before.indptr) > 0) & (np.diff(split.after.indptr) > 0)))
-
-
-def _without_items(fold: Fold, known: np.ndarray) -> Fold:
-    """The other items can still come true, but are in no history and no route's table."""
-    splits = [
-        each._replace(before=each.before.where(known[each.before.item])) for each in fold.splits
-    ]
-    return Fold(fold.graph.changed(lambda part: part.where(known[part.events.item])), splits)
-
-
-def _simulated_new_items(graph: Graph, kind: str) -> np.ndarray:
-    """(n_items,) bool: items to treat as untouched, so the blend learns what categories say."""
-    categories, events = graph.categories, graph.events
-    narrow = categories.column_counts()[categories.indices] <= _NARROW_CATEGORY
-    described = categories.weighted(narrow).row_sums() > 0
-    share = np.sum(described & (graph.catalogue.degree == 0)) / max(described.sum(), 1)
-    if "date" in kind and share:
-        (date,) = latest_dates(events.time, [_DATE_SHARE])
-        before = np.bincount(events.item[events.time < date], minlength=graph.size)
-        if np.mean(before[events.item[events.time >= date]] == 0) >= _ENOUGH_NEW:
-            share = 0  # real new items teach it better
-    return described & (hash_fraction(graph.item_hashes) < min(share, _MAX_SIMULATED))

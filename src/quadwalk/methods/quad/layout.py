@@ -23,12 +23,6 @@ class QuadLayout(BaseModel):
     signals: list[str] = []  # the blend's inputs, each as "route/signal"
 
     @classmethod
-    def of(cls, traits: Traits, routes: list[str]) -> Self:
-        """With today's constants."""
-        constants = {name: ROUTES[name].constants_type().model_dump() for name in routes}
-        return cls(traits=traits, routes=constants)
-
-    @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         layout = cls.model_validate(stored)
         if missing := [name for name in layout.routes if name not in ROUTES]:

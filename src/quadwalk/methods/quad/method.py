@@ -3,11 +3,10 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
-from pydantic import Field, field_validator
-from pydantic_core import PydanticCustomError
+import polars as pl
 
 from quadwalk.data.interactions import Histories
 from quadwalk.graph import Graph
@@ -19,8 +18,8 @@ from quadwalk.methods.base import (
     Criteria,
     Parts,
     Recommender,
-    Settings,
     Shape,
+    Tables,
 )
 from quadwalk.methods.quad.attribution import attribute, related_to
 from quadwalk.methods.quad.blend import BLEND_SHAPES, MAIN, OTHER, Blend
@@ -32,30 +31,13 @@ from quadwalk.methods.quad.odd_times import OddTimes
 from quadwalk.methods.quad.pipeline import Pipeline
 from quadwalk.methods.quad.related.alternatives import Alternatives
 from quadwalk.methods.quad.related.companions import BASKET_SHAPES, Companions, fit_baskets
-from quadwalk.methods.quad.routes import ROUTES, Popularity, ThroughUsers
+from quadwalk.methods.quad.routes import Popularity, ThroughUsers
 from quadwalk.methods.quad.scoring import Scorer
+from quadwalk.methods.quad.settings import QuadSettings
 from quadwalk.methods.quad.traits import Traits
 from quadwalk.methods.ratings import RATING_SHAPES, fit_ratings, predict_ratings
 from quadwalk.methods.relations import Relation
 from quadwalk.methods.trends import fit_trends
-
-
-class QuadSettings(Settings):
-    aim: Literal["liked", "any"] = Field(
-        default="liked", description="what to foresee: high ratings, or any rating"
-    )
-    holdout: Literal["auto", "random", "last", "date"] = Field(
-        default="auto", description="which events the blend learns to foresee"
-    )
-    without: str = Field(default="none", description="a route to leave out, to see what it adds")
-
-    @field_validator("without")
-    @classmethod
-    def _is_optional_route(cls, name: str) -> str:
-        choices = ["none", *(name for name, route in ROUTES.items() if not route.essential)]
-        if name not in choices:
-            raise PydanticCustomError("route", f"input should be one of {', '.join(choices)}")
-        return name
 
 
 class Quad(Recommender[QuadSettings]):
@@ -73,6 +55,7 @@ class Quad(Recommender[QuadSettings]):
         graph: Graph,
         settings: QuadSettings,
         context_of: Callable[[Graph, Traits], FitContext] = FitContext.of,
+        previous: Tables | None = None,
     ) -> Self:
         from quadwalk.methods.quad.fitting import fit_quad
 
@@ -80,11 +63,20 @@ class Quad(Recommender[QuadSettings]):
         graph = cleaned(odd_times.cleared_graph(graph))
         traits = Traits.of(graph, settings.aim, odd_times)
         with serial_blas(), alongside(partial(fit_ratings, graph)) as ratings:
-            tables, facts, layout = fit_quad(
-                graph, traits, settings.holdout, settings.without, context_of
-            )
+            tables, facts, layout = fit_quad(graph, traits, settings, context_of, previous or {})
             tables |= fit_baskets(graph, traits.dislike) | fit_trends(graph)
             return cls(settings, graph.catalogue, tables | ratings(), facts, layout.to_json())
+
+    @classmethod
+    def refit(cls, graph: Graph, previous: Self) -> Self:
+        return cls.fit(graph, previous.settings, previous=previous.tables)
+
+    def with_items(self, changed: np.ndarray) -> Self:
+        with serial_blas():
+            return replace(self, tables=self.tables | self.pipeline.with_items(changed))
+
+    def user_features(self, attributes: pl.DataFrame) -> Sparse:
+        return self.pipeline.user_features(attributes)
 
     @cached_property
     def pipeline(self) -> Pipeline:

@@ -3,15 +3,18 @@
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
+import numpy as np
+import polars as pl
+
 from quadwalk.data.catalogue import Catalogue
 from quadwalk.data.interactions import Histories
 from quadwalk.kernels.pools import Pool
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Tables
-from quadwalk.methods.quad.candidates import generate_candidates
+from quadwalk.methods.quad.candidates import generate_candidates, new_candidates
 from quadwalk.methods.quad.context import FitContext
 from quadwalk.methods.quad.layout import QuadLayout
-from quadwalk.methods.quad.routes import ROUTES, Route
+from quadwalk.methods.quad.routes import ROUTES, Route, UserAttributes
 from quadwalk.methods.quad.signals import SignalExtractor
 from quadwalk.methods.quad.starts import Query, prepare
 from quadwalk.progress import track
@@ -22,19 +25,37 @@ class Pipeline:
     catalogue: Catalogue
     layout: QuadLayout
     tables: Tables  # each as "route/table"
+    simulated: np.ndarray | None = None  # (n_items,) bool: those that pass for new, in training
 
     @staticmethod
     def build(context: FitContext, names: list[str], base: "Pipeline | None" = None) -> "Pipeline":
         """The routes `names`, of which those in `base` are kept as they are."""
         tables, warm_start = dict(base.tables if base else {}), context.warm_start
-        missing = [name for name in names if not (base and name in base.layout.routes)]
+        constants = dict(base.layout.routes if base else {})
+        missing = [name for name in names if name not in constants]
         for name in track(missing, "Building routes", len(missing)):
             route = ROUTES[name]
+            constants[name] = route.constants_for(context).model_dump()
             context.warm_start = _tables_of(name, warm_start)
             build = partial(route.build, needed=_needed_by(name, tables))
             built = context.by_item(build) if route.by_item else build(context)
             tables |= {f"{name}/{key}": table for key, table in built.items()}
-        return Pipeline(context.catalogue, QuadLayout.of(context.traits, names), tables)
+        layout = QuadLayout(traits=context.traits, routes={name: constants[name] for name in names})
+        return Pipeline(context.catalogue, layout, tables)
+
+    def with_items(self, changed: np.ndarray) -> Tables:
+        """The tables that new or changed items alter."""
+        return {
+            f"{name}/{key}": table
+            for name, route in self.routes.items()
+            for key, table in route.with_items(changed).items()
+        }
+
+    def simulating(self, new: np.ndarray) -> "Pipeline":
+        """The same, with the items of this mask passing for the only new ones."""
+        changed = replace(self, simulated=new)
+        vars(changed)["routes"] = {name: each.with_new(new) for name, each in self.routes.items()}
+        return changed
 
     def with_repeats(self, repeats: bool) -> "Pipeline":
         """The same tables, for lists in which a user's own items compete, or do not."""
@@ -44,6 +65,7 @@ class Pipeline:
 
     @cached_property
     def routes(self) -> dict[str, Route]:
+        new = self.catalogue.degree == 0
         return {
             name: ROUTES[name](
                 self.catalogue,
@@ -51,24 +73,47 @@ class Pipeline:
                 _tables_of(name, self.tables),
                 _needed_by(name, self.tables),
                 ROUTES[name].constants_type.parse(constants),
+                new,
             )
             for name, constants in self.layout.routes.items()
         }
 
     @cached_property
     def signals(self) -> SignalExtractor:
-        return SignalExtractor(self.routes)
+        return SignalExtractor(self.routes, self.simulated)
+
+    def user_features(self, attributes: pl.DataFrame) -> Sparse:
+        route = self.routes.get(UserAttributes.name)
+        if isinstance(route, UserAttributes):
+            return route.encode(attributes)
+        return Sparse.empty(len(attributes), 0)
 
     def prepare(
-        self, histories: Histories, excluded: Sparse, viewing: tuple[int, ...] = ()
+        self,
+        histories: Histories,
+        excluded: Sparse,
+        viewing: tuple[int, ...] = (),
+        user_features: Sparse | None = None,
     ) -> Query:
         layout = self.layout
-        return prepare(histories, excluded, viewing, self.catalogue, layout.traits, layout.starts)
+        query = prepare(histories, excluded, viewing, self.catalogue, layout.traits, layout.starts)
+        if UserAttributes.name in layout.routes:
+            query.user_features = user_features
+        return query
 
-    def candidates(self, query: Query) -> Pool:
+    @cached_property
+    def _ordinary(self) -> np.ndarray:
+        """(n_items,) float32: 0 for an item that only a nomination of new items may bring."""
+        if self.simulated is None:
+            return np.ones(self.catalogue.size, np.float32)
+        return ((self.catalogue.degree > 0) & ~self.simulated).astype(np.float32)
+
+    def candidates(self, query: Query, only_new: bool = False) -> Pool:
         pool = self.layout.pool
         size = pool.basket_size if self.layout.traits.baskets else pool.size
-        return generate_candidates(self.routes.values(), query, size)
+        if only_new:
+            return new_candidates(self.routes.values(), query, size)
+        return generate_candidates(self.routes.values(), query, size, self._ordinary)
 
 
 def _needed_by(route: str, tables: Tables) -> Tables:

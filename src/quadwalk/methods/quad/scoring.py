@@ -51,7 +51,9 @@ class Scorer:
         return single(order, len(order)).weighted(np.linspace(1.5, 1, len(order)))
 
     def prepare(self, histories: Histories, criteria: Criteria) -> Query:
-        return self.pipeline.prepare(histories, criteria.excluded, criteria.viewing)
+        return self.pipeline.prepare(
+            histories, criteria.excluded, criteria.viewing, criteria.user_features
+        )
 
     def first(self, query: Query) -> Scored:
         """The pool's candidates."""

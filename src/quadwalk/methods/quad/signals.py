@@ -18,6 +18,7 @@ HISTORY_ROWS = slice(len(HISTORY_SIGNALS))  # they describe the user, and preced
 @dataclass(frozen=True)
 class SignalExtractor:
     routes: dict[str, Route]
+    simulated: np.ndarray | None = None  # (n_items,) bool: measured as if they had no events
 
     @cached_property
     def names(self) -> list[str]:
@@ -40,12 +41,22 @@ class SignalExtractor:
         ]
         return np.array([0] * HISTORY_ROWS.stop + weights, np.float32)
 
-    def measure(self, query: Query, pool: Pool) -> np.ndarray:
-        """(n_users, n_signals, n_candidates)"""
+    @cached_property
+    def _from_events(self) -> np.ndarray:
+        """The rows of the signals that need events of the candidate."""
+        routes = self.routes.values()
+        needs = [name not in route.content_signals for route in routes for name in route.signals]
+        return HISTORY_ROWS.stop + np.flatnonzero(needs)
+
+    def measure(self, query: Query, pool: Pool, only_new: bool = False) -> np.ndarray:
+        """(n_users, n_signals, n_candidates). `only_new` says that all the candidates are new."""
         signals = aligned(len(pool.sizes), len(self.names), pool.items.shape[1])
         signals[:, HISTORY_ROWS] = query.summary[:, :, None]
         for name, route in self.routes.items():
-            route.measure(query, pool, signals, self.rows[name].start)
+            if not only_new or route.content_signals:
+                route.measure(query, pool, signals, self.rows[name].start)
+        if self.simulated is not None:
+            signals[:, self._from_events] *= ~self.simulated[pool.items][:, None]
         return signals
 
     def adjustments(self, query: Query, pool: Pool) -> dict[str, np.ndarray]:

@@ -64,6 +64,7 @@ class Query:
     names: list[str]  # of the starts
     starts: np.ndarray  # (n_entries, n_starts), each divided by the root of the user's total
     summary: np.ndarray  # (n_users, len(HISTORY_SIGNALS))
+    user_features: Sparse | None = None  # (n_users, n_features), from their attributes
     cache: dict[str, Any] = field(default_factory=dict)  # what a route keeps between its calls
 
     @cached_property
@@ -79,8 +80,11 @@ class Query:
 
     @property
     def blank(self) -> np.ndarray:
-        """(n_users,) bool: whether there is a history but no start, as with only dislikes."""
-        return (self.links.lengths == 0) & (self.histories.links.lengths > 0)
+        """(n_users,) bool: whether a user has no start, but has attributes or dislikes."""
+        known = self.histories.links.lengths
+        if self.user_features is not None:
+            known = known + self.user_features.lengths
+        return (self.links.lengths == 0) & (known > 0)
 
     def start(self, *preferred: str) -> Sparse:
         """The first of these starts that the data offers, or else the even one."""

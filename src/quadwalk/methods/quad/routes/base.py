@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
@@ -27,6 +27,7 @@ class Nomination(NamedTuple):
     table: Sparse  # (n_sources, n_items), each row best first
     weight: float
     budget: float = FULL_DEPTH  # how many entries of the table to read for a user
+    only_new: bool = False  # whether `table` leads to new items alone
 
     @staticmethod
     def of(rows: Sparse, weight: float) -> "Nomination":
@@ -59,12 +60,14 @@ class Route:
     essential: ClassVar[bool] = False  # whether `without` may not leave it out
     learned: ClassVar[bool] = True  # if not, it has no signals and is built only after training
     by_item: ClassVar[bool] = False  # whether `FitContext.by_item` may build it
+    static: ClassVar[bool] = False  # whether `build` reads no events, so that once a fit will do
 
     catalogue: Catalogue
     traits: Traits
     tables: Tables  # its own
     needed: Tables  # those of `needs` whose routes are in the model
     constants: Any  # a `constants_type`
+    new: np.ndarray  # (n_items,) bool: the items with no events, or in training the simulated ones
 
     @classmethod
     def suits(cls, context: FitContext, holdout: str) -> bool:
@@ -72,13 +75,31 @@ class Route:
         return True
 
     @classmethod
+    def constants_for(cls, context: FitContext) -> Settings:
+        """The defaults, and what else the route must remember of the data."""
+        return cls.constants_type()
+
+    @classmethod
     def build(cls, context: FitContext, needed: Tables) -> Tables:
         """This route's tables."""
+        return {}
+
+    def with_new(self, new: np.ndarray) -> Self:
+        """The route when these items pass for new in training; the same if it never reads `new`."""
+        return self
+
+    def with_items(self, changed: np.ndarray) -> Tables:
+        """Those of its tables that new or changed items alter. All are padded already."""
         return {}
 
     @property
     def signals(self) -> list[str]:
         """The names of what `measure` writes, in its order."""
+        return []
+
+    @property
+    def content_signals(self) -> list[str]:
+        """Those of `signals` that need no events of the candidate. The rest are 0 for a new one."""
         return []
 
     @property

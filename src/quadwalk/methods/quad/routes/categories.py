@@ -1,8 +1,9 @@
 """Through categories: from a history to its profile, and on to items, even untouched ones."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import Field
@@ -77,6 +78,7 @@ class ThroughCategories(Route):
             plus=(Sparse.identity(own.height).weighted(_OWN_WEIGHT), own),
             weights=members**-_SIZE_DISCOUNT,
         )
+        of_neighbours = of_neighbours.where(context.catalogue.degree[of_neighbours.rows] > 0)
 
         def totals(by_item: np.ndarray) -> np.ndarray:
             return categories.scaled(by_item).column_sums()
@@ -123,22 +125,34 @@ class ThroughCategories(Route):
         return self._weighted.transposed()
 
     @cached_property
-    def _top_members(self) -> list[tuple[Sparse, float]]:
-        """Each category's first members, and its first untouched ones if the catalogue has any."""
-        each, constants = Sparse.identity(self.members.height), self.constants
-        top = [(product(each, self.members, constants.members), constants.share)]
-        new = product(each, self.members, constants.members, mask=self.catalogue.degree == 0)
-        return top + [(new, constants.untouched_share)] * bool(len(new.indices))
+    def _top_members(self) -> Sparse:
+        return product(Sparse.identity(self.members.height), self.members, self.constants.members)
+
+    def with_new(self, new: np.ndarray) -> Self:
+        return replace(self, new=new)
+
+    @cached_property
+    def _top_new(self) -> Sparse:
+        items = np.flatnonzero(self.new).astype(np.uint32)
+        members = self.vectors.take(items).transposed()
+        top = product(Sparse.identity(members.height), members, self.constants.members)
+        return top._replace(indices=items[top.indices], width=len(self.new))
 
     @property
     def signals(self) -> list[str]:
         own = [*self.starts, "covered", "strongest"]
         return [*own, *(f"neighbours {signal}" for signal in own), *self._demand]
 
+    @property
+    def content_signals(self) -> list[str]:
+        return [*self.starts, "covered", "strongest", *_DEMAND[1:]]
+
     def nominate(self, query: Query) -> Iterable[Nomination]:
         profile = product(query.start("recent"), self.vectors, self.constants.profile_size)
-        for table, share in self._top_members:
-            yield Nomination(profile, table, share, self.constants.budget)
+        constants, new = self.constants, self._top_new
+        yield Nomination(profile, self._top_members, constants.share, constants.budget)
+        if len(new.indices):
+            yield Nomination(profile, new, constants.untouched_share, constants.budget, True)
 
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
         links, starts, each = query.links, query.starts, len(query.names) + 2

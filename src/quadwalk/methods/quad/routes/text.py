@@ -1,38 +1,42 @@
-"""Through text: from an item to those whose title and description are most like its own."""
+"""Through text: from an item to those whose title and description share its words."""
 
-from collections.abc import Iterable
 from typing import ClassVar
 
 import numpy as np
-from pydantic import Field
 
-from quadwalk.kernels.pools import Pool
-from quadwalk.kernels.signals import along_table
-from quadwalk.methods.base import Parts, Tables
-from quadwalk.methods.content.neighbours import nearest_by_terms
-from quadwalk.methods.content.terms import count_terms, has_text, inverse_frequency, tf_idf
-from quadwalk.methods.quad.context import FitContext
-from quadwalk.methods.quad.routes.base import (
-    Nomination,
-    Route,
-    TableConstants,
-    similarities,
-    split_credit,
-    table_signals,
+from quadwalk.kernels.product import paired_dots, product
+from quadwalk.kernels.sparse import Sparse
+from quadwalk.methods.base import Shape, Tables
+from quadwalk.methods.content.neighbours import (
+    BY_TERMS,
+    nearest_by_terms,
+    with_neighbours,
+    with_rows,
 )
-from quadwalk.methods.quad.starts import Query
+from quadwalk.methods.content.terms import (
+    count_terms,
+    has_text,
+    inverse_frequency,
+    text_hashes,
+    tf_idf,
+)
+from quadwalk.methods.quad.context import FitContext
+from quadwalk.methods.quad.routes.content import ContentRoute
 from quadwalk.methods.walk import ITEM_TABLE
 
-
-class TextConstants(TableConstants):
-    share: float = Field(default=1.5, gt=0)  # of the pool, against the other routes' shares
+_PROFILE_TERMS = 200  # that stand for a history: accuracy against a list's time
 
 
-class ThroughText(Route):
+class ThroughText(ContentRoute):
     name = "text"
-    shapes: ClassVar = {"neighbours": ITEM_TABLE}
-    constants_type = TextConstants
-    priors: ClassVar = {"even": 0.2}
+    shapes: ClassVar = {
+        "neighbours": ITEM_TABLE,
+        # The others serve only to place new and changed items.
+        "hashes": Shape(np.uint64, ("items",)),
+        "terms": Shape(np.uint64, ("terms",)),
+        "idf": Shape(np.float32, ("terms",)),
+        "vectors": Shape(Sparse, ("items", "terms")),
+    }
 
     @classmethod
     def suits(cls, context: FitContext, holdout: str) -> bool:
@@ -40,21 +44,41 @@ class ThroughText(Route):
 
     @classmethod
     def build(cls, context: FitContext, needed: Tables) -> Tables:
-        _, counts = count_terms(context.catalogue.attributes, np.empty(0, np.uint64))
-        vectors = tf_idf(counts, inverse_frequency(counts.column_counts(), counts.height))
-        return {"neighbours": nearest_by_terms(vectors, np.arange(counts.height, dtype=np.uint32))}
+        attributes = context.catalogue.attributes
+        terms, counts = count_terms(attributes, np.empty(0, np.uint64))
+        idf = inverse_frequency(counts.column_counts(), counts.height)
+        vectors = tf_idf(counts, idf)
+        return {
+            "neighbours": nearest_by_terms(vectors, np.arange(counts.height, dtype=np.uint32)),
+            "hashes": text_hashes(attributes),
+            "terms": terms,
+            "idf": idf,
+            "vectors": vectors,
+        }
 
-    @property
-    def signals(self) -> list[str]:
-        return table_signals(self.starts)
+    def profile_dots(self, start: Sparse, pairs: Sparse) -> np.ndarray:
+        vectors = self.tables["vectors"]
+        return paired_dots(product(start, vectors, _PROFILE_TERMS), vectors, pairs)
 
-    def nominate(self, query: Query) -> Iterable[Nomination]:
-        table, constants = self.tables["neighbours"], self.constants
-        yield Nomination(query.start("recent"), table, constants.share, constants.budget)
-
-    def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
-        along_table(query.links, query.starts, self.tables["neighbours"], pool, out, first)
-
-    def explain(self, query: Query, items: np.ndarray, credit: np.ndarray, parts: Parts) -> None:
-        values = similarities(query, self.tables["neighbours"], items)
-        parts.by_item[:, query.entries] += split_credit(credit, values, query.starts)
+    def with_items(self, changed: np.ndarray) -> Tables:
+        """Known terms keep their weights until the next fit."""
+        tables, attributes = self.tables, self.catalogue.attributes
+        hashes = tables["hashes"].copy()
+        hashes[changed] = text_hashes(attributes[changed])
+        items = np.flatnonzero(hashes != tables["hashes"]).astype(np.uint32)
+        if not len(items):
+            return {}
+        terms, counts = count_terms(attributes[items], tables["terms"])
+        idf = inverse_frequency(counts.column_counts(), len(attributes))
+        idf[: len(tables["idf"])] = tables["idf"]
+        vectors = with_rows(tables["vectors"], items, tf_idf(counts, idf))
+        table = with_neighbours(
+            tables["neighbours"], items, nearest_by_terms(vectors, items), BY_TERMS
+        )
+        return {
+            "neighbours": table,
+            "hashes": hashes,
+            "terms": terms,
+            "idf": idf,
+            "vectors": vectors,
+        }
