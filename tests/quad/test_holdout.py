@@ -58,7 +58,7 @@ def test_no_held_out_event_reaches_a_folds_graph(tables, kind, repeats):
     held = []
     for graph, splits in held_out(numbered, kind, repeats).folds:
         assert len(graph.events.item) > len(numbered) / 2
-        for before, after, _ in splits:
+        for before, after, *_ in splits:
             assert len(after.item)
             assert not set(after.quantity) & {*graph.events.quantity, *before.quantity}
             held += after.quantity.tolist()
@@ -90,6 +90,6 @@ def test_no_holdout_splits_a_basket(shop, kind, marked):
 
 def test_ties_in_a_stream_of_clicks_do_not_go_by_id(tables):
     clicks = tables[0].with_columns(time=pl.col("user").cast(int) * 1000 + POSITION // 4)
-    before, after, _ = held_out(clicks, "last").folds[0].splits[0]
+    before, after, *_ = held_out(clicks, "last").folds[0].splits[0]
     tied = table(before).join(table(after), on=["user", "time"], suffix=" held")
     assert (tied["item"] < tied["item held"]).mean() == pytest.approx(0.5, abs=0.08)

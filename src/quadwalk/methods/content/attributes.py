@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from pydantic import Field
 
 from quadwalk.kernels.sparse import Sparse, offsets
 from quadwalk.methods.base import Settings
@@ -35,8 +36,8 @@ def as_numbers(column: pl.Series) -> np.ndarray:
 class OneHot(Settings):
     """A column's features: one for each of `values`, or for the range that each edge starts."""
 
-    values: list[str] = []
-    edges: list[float] = []
+    values: list[str] = Field(default_factory=list)
+    edges: list[float] = Field(default_factory=list)
 
     @staticmethod
     def of(column: pl.Series) -> "OneHot":
@@ -45,9 +46,9 @@ class OneHot(Settings):
             commonest = counts.sort("count", "text", descending=True)["text"].head(_MAX_VALUES)
             return OneHot(values=commonest.sort().to_list())
         numbers = as_numbers(column.drop_nulls())
-        edges, counts = np.unique(numbers, return_counts=True)
+        edges, sizes = np.unique(numbers, return_counts=True)
         if len(edges) <= _MAX_CODES:
-            return OneHot(edges=edges[counts >= _MIN_ROWS].tolist())
+            return OneHot(edges=edges[sizes >= _MIN_ROWS].tolist())
         edges = np.quantile(numbers, np.arange(_BINS) / _BINS, method="lower")
         return OneHot(edges=np.unique(edges).tolist())
 

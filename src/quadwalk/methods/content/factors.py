@@ -20,7 +20,7 @@ def centred(factors: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def from_terms(new: Sparse, known: Sparse, rows: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    """(n_new, rank): a term's factors are the mean of its items', and an item's the sum of its terms'.
+    """(n_new, rank): the sum over an item's terms of the mean factors of each term's items.
 
     `new` and `known` are items by terms, and `rows` are the known items' in `factors`.
     """

@@ -51,7 +51,7 @@ def fit_quad(
     previous: Tables,
 ) -> Fitted:
     """`previous` are an earlier model's tables, from which embeddings are reused."""
-    holdout = settings.holdout
+    holdout: str = settings.holdout
     if holdout in {"last", "date"} and not traits.timed:
         raise QuadwalkError(f"holdout={holdout} needs times that order the users' events")
     holdout, folds = hold_out(graph, traits, holdout)

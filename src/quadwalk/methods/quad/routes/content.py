@@ -49,7 +49,7 @@ class ContentRoute(Route):
     priors: ClassVar = {"even": 0.1, "largest": 0.1, "borrowed": 0.2}
 
     def profile_dots(self, start: Sparse, pairs: Sparse) -> np.ndarray:
-        """For each entry (user, item) of `pairs`: the item's vector dotted with `start @ vectors`."""
+        """For each (user, item) of `pairs`: the item's vector dotted with `start @ vectors`."""
         raise NotImplementedError
 
     @cached_property

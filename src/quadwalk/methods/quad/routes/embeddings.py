@@ -30,7 +30,7 @@ from quadwalk.methods.walk import ITEM_TABLE
 class EmbeddingsConstants(ContentConstants):
     power: float = Field(default=3, gt=0)  # higher, as unrelated items have a fair cosine here
     encoder: str = NO_ENCODER
-    columns: list[str] = []  # of the catalogue's own vectors
+    columns: list[str] = Field(default_factory=list)  # of the catalogue's own vectors
 
 
 class ThroughEmbeddings(ContentRoute):
@@ -90,7 +90,7 @@ class ThroughEmbeddings(ContentRoute):
         texts, sources = _sources(self.catalogue.attributes[changed], self.constants, tables)
         if texts and texts.pop("checksum") != tables["checksum"]:
             raise QuadwalkError(
-                f"the encoder {self.constants.encoder!r} has changed since the fit, so it needs a refit"
+                f"the encoder {self.constants.encoder!r} has changed since the fit; refit first"
             )
         rows = texts | {"vectors": project(sources, tables["mean"], tables["projection"])}
         moved = ~np.isclose(rows["vectors"], tables["vectors"][changed], atol=1e-4).all(axis=1)

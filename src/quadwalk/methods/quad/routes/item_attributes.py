@@ -29,7 +29,7 @@ def _numbers(attributes: pl.DataFrame) -> pl.DataFrame:
 
 
 class ItemAttributesConstants(Settings):
-    quantiles: dict[str, Annotated[list[float], Field(min_length=2)]] = {}  # by column
+    quantiles: dict[str, Annotated[list[float], Field(min_length=2)]] = Field(default_factory=dict)
 
 
 class ItemAttributes(Route):

@@ -30,7 +30,7 @@ _MIN_LIFT = 0.1  # a linear model can predict less than nothing
 
 
 class UserAttributesConstants(Settings):
-    columns: dict[str, OneHot] = {}
+    columns: dict[str, OneHot] = Field(default_factory=dict)
     share: float = Field(default=0.5, gt=0)  # of the pool, against the other routes' shares
 
 
