@@ -78,6 +78,8 @@ def test_another_method_answers_as_it_did():
     assert model.explain("1", item)["contribution"].sum() == pytest.approx(score, rel=1e-3)
     assert 1 <= model.predict([("1", item)])["rating"].item() <= 5
     assert len(model.similar(item, k=3)) == 3
+    assert model.trending().equals(model.update().trending())
+    assert len(model.recommend_for([], where="first_seen IS NOT NULL")) == 10
     assert model.update([{"user": "new", "item": item}]).has_user("new")
 
 

@@ -2,7 +2,7 @@
 
 A `quad` model that holds its events is fitted again, and so gains what today's `quad` has. One
 from Spark holds none: its tables are renamed, and what format 1 left to the code is written
-into its layout. The tables of the other methods have not changed.
+into its layout. The other methods keep their tables, and gain those of trends.
 """
 
 from dataclasses import replace
@@ -14,7 +14,9 @@ import polars as pl
 
 from quadwalk.data.descriptions import DEFAULT_COLUMN
 from quadwalk.data.record import UpdateRecord
+from quadwalk.graph import Graph
 from quadwalk.io.times import is_date
+from quadwalk.methods.trends import fit_trends
 from quadwalk.model.fitting import fitted_state
 from quadwalk.model.state import State
 from quadwalk.model.tables import decode_table, encode_table
@@ -97,8 +99,11 @@ def converted(header: Json, arrays: Arrays) -> tuple[Json, Arrays]:
 def finished(state: State, path: Path) -> State:
     """The model to use for one that was converted and checked."""
     method = state.recommender
-    if method.name != "quad" or not state.has_events:
+    if not state.has_events:
         return state
+    if method.name != "quad":
+        trends = fit_trends(Graph.of(state.to_data(), method.catalogue.repeats, state.events))
+        return replace(state, recommender=replace(method, tables=method.tables | trends))
     log.warning(
         f"{path} is in format 1, so each load fits it again from its events. To do that only "
         f"once, run `quadwalk update {path} --refit`, or `load(path).save(path)` in Python."
