@@ -28,7 +28,7 @@ class RelatedConstants(Settings):
     share: float = Field(default=12, gt=0)  # of the pool, against the other routes' shares
     # A score is multiplied by (1 + relatedness / threshold) ^ power, where the page's nearest item
     # has relatedness 1. A higher power leaves the customer's own history less say.
-    power: float = Field(default=2, ge=0)
+    power: float = Field(default=2.5, ge=0)
     threshold: float = Field(default=0.05, gt=0)
 
 
