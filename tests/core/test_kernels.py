@@ -2,7 +2,10 @@
 
 import importlib
 import itertools
+import os
 import pkgutil
+import subprocess
+import sys
 from concurrent.futures import CancelledError
 from contextlib import ExitStack
 
@@ -92,7 +95,7 @@ def test_dots_and_contributions(seed, height, width):
 
 
 @given(seeds, sizes, sizes)
-def test_topping_up_skips_listed_and_banned_items(seed, width, spare):
+def test_topping_up_skips_listed_and_excluded_items(seed, width, spare):
     random = np.random.default_rng(seed)
     lists, excluded = (sparse(whole_numbers(random, 5, width)) for _ in range(2))
     order, k = random.permutation(width).astype(np.uint32), int(lists.lengths.max()) + spare - 1
@@ -103,20 +106,22 @@ def test_topping_up_skips_listed_and_banned_items(seed, width, spare):
 
 
 @given(seeds, st.floats(0.05, 1), st.integers(1, 6))
-def test_calibration_is_greedy_on_score_less_divergence(seed, pull, k):
+def test_calibration_is_greedy_on_score_less_divergence(seed, strength, k):
     random = np.random.default_rng(seed)
     scores = -np.sort(-random.random(15).astype(np.float32))
     shares, mix = random.dirichlet(np.ones(4), 15), random.dirichlet(np.ones(4))
 
     def worth(picks):
         offered = SMOOTHING * mix + (1 - SMOOTHING) * shares[picks].sum(axis=0) / k
-        return (1 - pull) * scores[picks].sum() / scores[:k].sum() + pull * mix @ np.log(offered)
+        return (1 - strength) * scores[picks].sum() / scores[:k].sum() + strength * mix @ np.log(
+            offered
+        )
 
     picks = []
     for turn in range(2 * k):
         picks = picks[turn >= k :]
         picks.append(max(set(range(15)) - set(picks), key=lambda item: worth([*picks, item])))
-    chosen = calibrate(sparse(scores[None]), sparse(mix[None]), sparse(shares), k, pull)
+    chosen = calibrate(sparse(scores[None]), sparse(mix[None]), sparse(shares), k, strength)
     assert np.flatnonzero(chosen).tolist() == sorted(picks)
 
 
@@ -209,3 +214,15 @@ def test_work_alongside_gives_its_result_or_is_abandoned(monkeypatch):
         pass
     with pytest.raises(CancelledError):
         result()
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_an_empty_cache_file_is_compiled_again(tmp_path, suffix):
+    program = "from quadwalk.kernels.sparse import Sparse; print(Sparse.identity(3).row_sums())"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    for _ in range(2):
+        printed = subprocess.check_output([sys.executable, "-c", program], env=environment)
+        assert printed.strip() == b"[1. 1. 1.]"
+        (cached,) = tmp_path.rglob(f"*.{suffix}")
+        assert cached.stat().st_size
+        cached.write_bytes(b"")

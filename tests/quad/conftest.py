@@ -73,9 +73,11 @@ def shop():
 def ndcg():
     """NDCG@10 of a model's lists, over the users of `future`."""
 
-    def score(model, future):
+    def score(model, future, **rules):
         truth = future.select("user", "item").unique()
-        hits = model.recommend(truth["user"].unique().sort()).join(truth, on=["user", "item"])
+        hits = model.recommend(truth["user"].unique().sort(), **rules).join(
+            truth, on=["user", "item"]
+        )
         ideal = np.cumsum(1 / np.log2(np.arange(2, 12)))
         sizes = truth.group_by("user").len()
         hits = hits.join(sizes, on="user")

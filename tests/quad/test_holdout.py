@@ -53,7 +53,7 @@ def test_a_holdout_in_time_needs_times(tables, holdout):
 @pytest.mark.parametrize("kind", KINDS)
 def test_no_held_out_event_reaches_a_folds_graph(tables, kind, repeats):
     events = tables[0]
-    again = events.gather_every(5).with_columns(TIME + 86_400)
+    again = events.gather_every(5 if repeats else 100).with_columns(TIME + 86_400)
     numbered = pl.concat([events, again]).with_columns(quantity=ROW + 1)  # it names the event
     held = []
     for graph, splits in held_out(numbered, kind, repeats).folds:

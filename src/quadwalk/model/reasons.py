@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from quadwalk.data.interactions import Histories
+from quadwalk.data.schema import EVENT_TYPES
 from quadwalk.methods.base import Criteria, Parts
 from quadwalk.model.ranking import Lists, fallback_scores, is_personal
 from quadwalk.model.state import State
@@ -52,10 +53,16 @@ def _parts(
     own = history.links.indices
     ids, *titles = (column.to_list() for column in state.label(own))
     rows: list[Row] = []
-    for place, (item, part) in enumerate(zip(own.tolist(), parts.by_item[0].tolist(), strict=True)):
+    for position, (item, part) in enumerate(
+        zip(own.tolist(), parts.by_item[0].tolist(), strict=True)
+    ):
         if part or item in on_items:
-            detail = "; ".join(filter(None, (_what_they_did(history, place), on_items.get(item))))
-            rows.append(("item", ids[place], titles[0][place] if titles else None, part, detail))
+            detail = "; ".join(
+                filter(None, (_what_they_did(history, position), on_items.get(item)))
+            )
+            rows.append(
+                ("item", ids[position], titles[0][position] if titles else None, part, detail)
+            )
     through = {category: part.item() for category, part in parts.by_category.items() if part[0]}
     for category in sorted(through.keys() | on_categories.keys()):
         part, detail = through.get(category, 0.0), on_categories.get(category, "")
@@ -67,10 +74,13 @@ def _parts(
     ]
 
 
-def _what_they_did(history: Histories, place: int) -> str:
-    if not math.isnan(rating := history.rating.item(place)):
+def _what_they_did(history: Histories, position: int) -> str:
+    if not math.isnan(rating := history.rating.item(position)):
         return f"rated {rating:g}"
-    return "had" if history.seen[place] else "looked at"
+    if history.seen[position]:
+        return "had"
+    types = history.events.type[history.events.item == history.links.indices[position]]
+    return "put in a cart" if EVENT_TYPES.index("cart") in types else "looked at"
 
 
 def short_reasons(
