@@ -32,5 +32,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.dev: .venv/.user
-	$(BIN)/pip install --quiet --editable ".[excel,postgres]" --group dev
+	$(BIN)/pip install --quiet --editable ".[excel,postgres,text]" --group dev
 	touch $@

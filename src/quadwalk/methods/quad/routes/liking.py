@@ -47,7 +47,8 @@ class Liking(Route):
         margins = (ratings - np.float32(scale.like)) * np.float32(_LOGISTIC_SLOPE / deviation)
         # Where few events are rated, ratings say less about what the user is after.
         power = np.float32(self.constants.power * self.traits.rated)
-        return self._push(query, pool) - power * np.log1p(np.exp(np.minimum(-margins, 30)))
+        terms = self._push(query, pool) - power * np.log1p(np.exp(np.minimum(-margins, 30)))
+        return terms * (query.histories.links.lengths > 0)[:, None]  # attributes are no ratings
 
     def _weights(self, query: Query) -> tuple[Sparse, np.ndarray] | None:
         """Whole histories, and (n_entries, 2): each entry's weight as a dislike and as a taste."""
