@@ -9,6 +9,9 @@ def test_the_demo_shows_its_tour_and_leaves_no_files(tmp_path, monkeypatch, capf
     assert run(["demo"]) == 0
     out, err = capfd.readouterr()
     assert all(words in out for words in ("The latest", "reason", "Why The", "NDCG", *METHODS))
+    added = out[out.index("With The") :]
+    assert added.count(added[len("With ") : added.index(" added")]) >= 2  # the new film is listed
+    assert "Two new users" in added
     assert "Generated" in err
     assert not list(tmp_path.iterdir())
 

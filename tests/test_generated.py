@@ -58,3 +58,16 @@ def test_blocks_are_bounded_and_hold_whole_users(monkeypatch):
     assert sum(map(len, blocks)) == 10_000
     assert max(map(len, blocks)) <= 1100
     assert sum(block["user"].n_unique() for block in blocks) == 500
+
+
+def test_users_include_some_without_events_and_age_goes_with_taste():
+    rows, films = generate()
+    users = generated.generate_users(rows, films)
+    assert_frame_equal(users, generated.generate_users(rows.reverse(), films))
+    assert len(users.join(rows, on="user", how="anti")) == 50
+    watched = rows.join(films, on="item").join(users, on="user")
+    young, old = (
+        watched.filter(pl.col("categories").str.starts_with(name))["age"].mean()
+        for name in ("Animation", "Documentary")
+    )
+    assert young + 10 < old

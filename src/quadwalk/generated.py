@@ -31,6 +31,8 @@ _ADJECTIVES = (
     "Hidden Hollow Marble Midnight Narrow Northern Paper Quiet Restless Scarlet Sunken Velvet "
     "Wandering"
 )
+_AGES = dict(zip(_NOUNS, (25, 20, 12, 30, 50, 65, 55, 16, 22, 60, 40, 35), strict=True))  # of fans
+_AGE_SPREAD = 4
 _SEQUELS = ["", " II", " III", " IV"]
 _NICHE_SERIES = 40  # about this many series share a niche
 _TASTES = 3  # niches that each user passes through
@@ -92,6 +94,25 @@ def generate_items(items: int, seed: int = 0) -> pl.DataFrame:
         .list.join("|"),
     )
     return table.sort("item").cast({"item": pl.String})
+
+
+def generate_users(events: pl.DataFrame, items: pl.DataFrame, seed: int = 0) -> pl.DataFrame:
+    """user, age, country: for the users of `events`, then a twentieth as many with no events.
+
+    Age goes with the category that a user rates most. The country says nothing.
+    """
+    rng, main = np.random.default_rng([seed, 3]), pl.col("categories").str.extract(r"^([^|]+)")
+    counts = events.join(items, on="item").group_by("user", main).len()
+    favourites = counts.sort("len", "categories").unique("user", keep="last")
+    usual = favourites.sort(pl.col("user").cast(int))["categories"].replace_strict(_AGES).to_numpy()
+    usual = np.append(usual, rng.choice(usual, len(usual) // 20))
+    return pl.DataFrame(
+        {
+            "user": pl.int_range(1, len(usual) + 1, eager=True).cast(pl.String),
+            "age": rng.normal(usual, _AGE_SPREAD).clip(8, None).astype(np.int64),
+            "country": rng.choice(["Brazil", "Canada", "India", "Spain"], len(usual)),
+        }
+    )
 
 
 def generate_events(users: int, items: int, events: int, seed: int = 0) -> Iterator[pl.DataFrame]:

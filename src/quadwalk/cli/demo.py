@@ -13,7 +13,7 @@ from quadwalk.errors import QuadwalkError
 if TYPE_CHECKING:
     import polars as pl
 
-_FILES = "ratings.csv", "movies.csv", "movies.qw"
+_FILES = "ratings.csv", "movies.csv", "users.csv", "movies.qw"
 _ROWS = 6  # of each table shown
 
 
@@ -23,13 +23,13 @@ def demo(
         Option("--output", "-o", metavar="FOLDER", help="Keep the data and the model here."),
     ] = None,
 ) -> None:
-    """Fit a generated film catalogue, show a user's list and its reasons, and compare methods.
+    """Fit a generated film catalogue, show lists and their reasons, and compare methods.
 
     Example: quadwalk demo -o films
     """
     from quadwalk.evaluation import compare
     from quadwalk.evaluation.summaries import headline, summary, text_tables
-    from quadwalk.generated import generate
+    from quadwalk.generated import generate, generate_users
     from quadwalk.io import write
     from quadwalk.methods import METHODS
 
@@ -41,9 +41,12 @@ def demo(
 
     ratings, movies = generate()
     say(f"Generated {len(ratings):,} ratings of {len(movies):,} invented films.")
-    data = qw.read(ratings, items=movies)
+    users = generate_users(ratings, movies)
+    data = qw.read(ratings, items=movies, users=users)
     model = qw.fit(data)
     _show_user(model, user := _typical_user(ratings), movies)
+    _show_new_film(model, user, movies)
+    _show_new_users(model, users.join(ratings, on="user", how="anti"), movies)
 
     comparison = compare(data, list(METHODS))
     heading, accuracy = next(iter(text_tables(comparison).items()))
@@ -56,11 +59,12 @@ def demo(
         return
     write([ratings], paths[0])
     write([movies], paths[1])
-    model.save(paths[2])
-    events, items, saved = (shlex.quote(str(path)) for path in paths)
-    say(f"Wrote {events}, {items} and {saved}. Now try:")
+    write([users], paths[2])
+    model.save(paths[3])
+    events, items, people, saved = (shlex.quote(str(path)) for path in paths)
+    say(f"Wrote {events}, {items}, {people} and {saved}. Now try:")
     say(f"  quadwalk recommend {saved} --user {user} --reasons")
-    say(f"  quadwalk evaluate {events} --items {items} --report report.html")
+    say(f"  quadwalk evaluate {events} --items {items} --users {people} --report report.html")
     say(f"  quadwalk serve {saved}")
 
 
@@ -82,3 +86,32 @@ def _show_user(model: "qw.Model", user: str, movies: "pl.DataFrame") -> None:
     parts = model.explain(user, best["item"][0])
     named = parts.with_columns(name=parts["title"].fill_null(parts["name"])).drop("title")
     show(named.head(_ROWS), f"Why {best['title'][0]}: its score's largest parts")
+
+
+def _show_new_film(model: "qw.Model", user: str, movies: "pl.DataFrame") -> None:
+    """Add a sequel to the latest film that the user rated 5 and that has none."""
+    import polars as pl
+
+    loved = model.history(user).filter(rating=5).select("item")
+    sequel = (
+        loved.join(movies, on="item", maintain_order="left")
+        .filter(~pl.col("title").str.contains(r" I[IV]*$"))
+        .with_columns(item=pl.lit("new"), title=pl.col("title") + " II")
+        .join(movies, on="title", how="anti", maintain_order="left")
+        .head(1)
+    )
+    best = model.with_items(sequel).recommend(user, _ROWS // 2, reasons=True)
+    show(
+        best.select("rank", "title", "reason"),
+        f"With {sequel['title'].item()} added, which nobody has rated yet",
+    )
+
+
+def _show_new_users(model: "qw.Model", users: "pl.DataFrame", movies: "pl.DataFrame") -> None:
+    """The youngest and the oldest of `users`."""
+    two = users.sort("age", "user")[[0, -1]]
+    best = model.recommend(two["user"], _ROWS // 2).join(two, on="user", maintain_order="left")
+    best = best.join(movies.drop("title"), on="item", maintain_order="left")
+    show(
+        best.select("age", "rank", "title", "categories"), "Two new users, known only by attributes"
+    )

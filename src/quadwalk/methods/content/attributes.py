@@ -96,8 +96,8 @@ def _texts(column: pl.Series) -> pl.DataFrame:
     """row, text: each value, or each of a list, in lower case. Vectors give none."""
     table = column.to_frame("text").with_row_index("row")
     if column.dtype == pl.List(pl.String):
-        table = table.explode("text").unique(maintain_order=True)
+        table = table.explode("text")
     elif column.dtype.is_nested():
         table = table.with_columns(text=None)
     text = pl.col("text").cast(pl.String).str.strip_chars().str.to_lowercase()
-    return table.with_columns(text).filter(pl.col("text") != "")
+    return table.with_columns(text).filter(pl.col("text") != "").unique(maintain_order=True)

@@ -12,10 +12,8 @@ from quadwalk.kernels.dense import times_dense
 from quadwalk.kernels.pools import Pool
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Parts
-from quadwalk.methods.content.embeddings import vector_columns
 from quadwalk.methods.content.factors import centred, from_neighbours, from_terms
 from quadwalk.methods.content.neighbours import best_first, unit_vectors
-from quadwalk.methods.content.terms import has_text
 from quadwalk.methods.quad.context import FitContext
 from quadwalk.methods.quad.routes.base import Nomination, Route, add
 from quadwalk.methods.quad.routes.content import (
@@ -56,8 +54,10 @@ class NewItems(Route):
 
     @classmethod
     def suits(cls, context: FitContext, holdout: str) -> bool:
-        categories, attributes = context.catalogue.categories, context.catalogue.attributes
-        return bool(categories.width or has_text(attributes) or vector_columns(attributes))
+        catalogue = context.catalogue
+        return catalogue.categories.width > 0 or any(
+            column.count() for column in catalogue.attributes
+        )
 
     def with_new(self, new: np.ndarray) -> Self:
         return replace(self, new=new)
