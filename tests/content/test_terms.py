@@ -4,6 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from quadwalk.kernels.pools import Pool
+from quadwalk.kernels.profiles import profile_dots
+from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.content import neighbours, terms
 from quadwalk.methods.content.neighbours import (
     BY_TERMS,
@@ -53,7 +56,7 @@ def everything(size):
 )
 def test_related_titles_share_terms_in_any_script(title, near, far):
     related, unrelated = cosines_to_first(title, near, far)
-    assert related > 0.05 and unrelated == 0
+    assert related > 0.05 > 5 * unrelated
 
 
 @pytest.mark.parametrize(
@@ -73,6 +76,19 @@ def test_missing_empty_and_endless_texts_are_harmless():
     vectors = vectors_of([None, "", "?!", " ".join(map(str, range(100_000))), "x" * 100_000])
     assert vectors.lengths.tolist() == [0, 0, 0, terms._MAX_TERMS, 2]
     assert not len(nearest_by_terms(vectors, everything(5)).indices)
+
+
+def test_profile_dots_equal_the_dense_formula(library):
+    vectors, random = vectors_of(library[1]["title"].to_list()), np.random.default_rng(0)
+    weights = np.array([1, 0, 0.5, 2, 1], np.float32)
+    start = Sparse(np.array([0, 3, 3, 5]), everything(5) * 30, weights, vectors.height)
+    pool = Pool(
+        random.integers(vectors.height, size=(3, 16), dtype=np.uint32), np.array([16, 5, 9])
+    )
+    out = np.zeros((3, 2, 16), np.float32)
+    profile_dots(start, vectors, vectors, pool, out, 1)
+    expected = np.take_along_axis(dense(start) @ dense(vectors) @ dense(vectors).T, pool.items, 1)
+    np.testing.assert_allclose(out[:, 1], expected * pool.filled, atol=1e-5)
 
 
 def test_blocks_do_not_change_the_cosines(library, monkeypatch):

@@ -13,6 +13,7 @@ from quadwalk.methods.quad.signals import HISTORY_ROWS
 from quadwalk.methods.quad.starts import Query
 
 _CLOSE_TABLES = "related/neighbours", *TEXT_TABLES
+_OF_EVENTS = "popularity", "recency", "mean rating"
 _MIN_RISE = -5  # of the logit; below it the parts would dwarf the score that they sum to
 
 
@@ -39,6 +40,11 @@ def attribute(scorer: Scorer, history: Histories, items: np.ndarray, criteria: C
             extractor.routes[name].explain(query, items, own * slopes, parts)
             credited += own.sum(axis=0) * slopes
     add(parts.other, "popularity" if query.blank[0] else "baseline", scores - credited)
+    # What the blend makes of a new item's lack of events is no popularity.
+    if (new := scorer.pipeline.catalogue.degree[items] == 0).any():
+        for name in [name for name in _OF_EVENTS if name in parts.other]:
+            add(parts.other, "new item", parts.other[name] * new)
+            parts.other[name] = parts.other[name] * ~new
     return parts
 
 

@@ -1,5 +1,6 @@
 """What the routes through text and through embeddings share: vectors, and their neighbours."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from functools import cached_property
 from typing import ClassVar
@@ -8,9 +9,9 @@ import numpy as np
 from pydantic import Field
 
 from quadwalk.kernels.pools import Pool
-from quadwalk.kernels.product import paired_dots, product
+from quadwalk.kernels.profiles import profile_dots
 from quadwalk.kernels.signals import along_table, look_up
-from quadwalk.kernels.sparse import Sparse, offsets
+from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Parts
 from quadwalk.methods.content.neighbours import cosines
 from quadwalk.methods.quad.routes.base import (
@@ -25,7 +26,6 @@ from quadwalk.methods.quad.routes.base import (
 from quadwalk.methods.quad.starts import Query
 
 _OF_ITEM = ["neighbours' users", "neighbours' weight"]
-_LIKELY = 150  # items that stand for a user's taste: accuracy against a list's time
 _MIN_START = 1e-3  # so that the old end of a history can still earn credit
 
 
@@ -35,7 +35,7 @@ class ContentConstants(TableConstants):
     prior: float = Field(default=0.1, gt=0)  # weight that draws a mean over few neighbours to 0
 
 
-class ContentRoute(Route):
+class ContentRoute(Route, ABC):
     """Its table "neighbours" holds cosines between the rows of its table "vectors".
 
     Beside the walk along that table, a candidate gets "profile", its cosine to the history's
@@ -48,9 +48,9 @@ class ContentRoute(Route):
     constants_type = ContentConstants
     priors: ClassVar = {"even": 0.1, "largest": 0.1, "borrowed": 0.2}
 
-    def profile_dots(self, start: Sparse, pairs: Sparse) -> np.ndarray:
-        """For each (user, item) of `pairs`: the item's vector dotted with `start @ vectors`."""
-        raise NotImplementedError
+    @abstractmethod
+    def measure_profile(self, start: Sparse, pool: Pool, out: np.ndarray, signal: int) -> None:
+        """Set `out[user, signal]` to each candidate's vector dotted with `start @ vectors`."""
 
     @cached_property
     def _means(self) -> tuple[Sparse, np.ndarray]:
@@ -77,11 +77,9 @@ class ContentRoute(Route):
 
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
         along_table(query.links, query.starts, self.tables["neighbours"], pool, out, first)
-        row, filled = first + len(query.names) + 2, pool.filled
-        pairs = Sparse.ones(offsets(pool.sizes), pool.items[filled], query.links.width)
-        out[:, row][filled] = self.profile_dots(query.start("lately"), pairs)
-        likely = likely_items(query, self.needed["users/neighbours"])
-        out[:, row + 1][filled] = paired_dots(likely, self._means[0], pairs)
+        row, through_users = first + len(query.names) + 2, self.needed["users/neighbours"]
+        self.measure_profile(query.start("lately"), pool, out, row)
+        profile_dots(query.start("recent"), through_users, self._means[0], pool, out, row + 1)
         look_up(self._by_item, pool, out, row + 2)
 
     def explain(self, query: Query, items: np.ndarray, credit: np.ndarray, parts: Parts) -> None:
@@ -99,13 +97,6 @@ def mean_weights(
     weights = neighbours.weighted(neighbours.values**constants.power * touched[neighbours.indices])
     totals = weights.row_sums()
     return weights.scaled(1 / (totals + constants.prior)), totals
-
-
-def likely_items(query: Query, through_users: Sparse) -> Sparse:
-    """(n_users, n_items): the best items by the walk through users."""
-    if "likely" not in query.cache:
-        query.cache["likely"] = product(query.start("recent"), through_users, _LIKELY)
-    return query.cache["likely"]
 
 
 def credit_likeness(

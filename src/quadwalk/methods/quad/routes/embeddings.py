@@ -9,6 +9,7 @@ from pydantic import Field
 from quadwalk.errors import QuadwalkError
 from quadwalk.kernels.dense import times_dense
 from quadwalk.kernels.lanes import LANES
+from quadwalk.kernels.pools import Pool
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Shape, Tables
 from quadwalk.methods.content.embeddings import (
@@ -75,14 +76,11 @@ class ThroughEmbeddings(ContentRoute):
             "projection": projection,
         }
 
-    def profile_dots(self, start: Sparse, pairs: Sparse) -> np.ndarray:
+    def measure_profile(self, start: Sparse, pool: Pool, out: np.ndarray, signal: int) -> None:
         vectors = self.tables["vectors"]
-        profiles, candidates = (
-            times_dense(start, vectors),
-            np.split(pairs.indices, pairs.indptr[1:-1]),
-        )
-        dots = [vectors[own] @ profile for own, profile in zip(candidates, profiles, strict=False)]
-        return np.concatenate([np.empty(0, np.float32), *dots])
+        profiles = times_dense(start, vectors)
+        for user, size in enumerate(pool.sizes.tolist()):
+            out[user, signal, :size] = np.vecdot(vectors[pool.items[user, :size]], profiles[user])
 
     def with_items(self, changed: np.ndarray) -> Tables:
         """The projection stays as it is until the next fit."""

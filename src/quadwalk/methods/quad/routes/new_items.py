@@ -10,6 +10,7 @@ from pydantic import Field
 
 from quadwalk.kernels.dense import times_dense
 from quadwalk.kernels.pools import Pool
+from quadwalk.kernels.product import product
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Parts
 from quadwalk.methods.content.factors import centred, from_neighbours, from_terms
@@ -19,7 +20,6 @@ from quadwalk.methods.quad.routes.base import Nomination, Route, add
 from quadwalk.methods.quad.routes.content import (
     ContentConstants,
     credit_likeness,
-    likely_items,
     mean_weights,
 )
 from quadwalk.methods.quad.starts import Query
@@ -29,8 +29,7 @@ _SOURCES = "text", "embeddings"
 
 class NewItemsConstants(ContentConstants):
     borrowers: int = Field(default=64, ge=1)  # new items kept for each old one: recall against time
-    # Of the history's own items against those it leads to, in nominating: more favours variants.
-    own_weight: float = Field(default=0.3, ge=0)
+    likely: int = Field(default=150, ge=1)  # items that stand for a user's taste: likewise
 
 
 class _Factors(NamedTuple):
@@ -108,12 +107,11 @@ class NewItems(Route):
     def nominate(self, query: Query) -> Iterable[Nomination]:
         if not len(self._items) or not self._sources:
             return
-        constants, own = self.constants, query.start("recent").shares()
-        likely = likely_items(query, self.needed["users/neighbours"]).shares()
-        start = likely.plus(own.weighted(own.values * constants.own_weight))
+        constants, through_users = self.constants, self.needed["users/neighbours"]
+        likely = product(query.start("recent"), through_users, constants.likely)
         for table in self._borrowers:
             share = constants.share / len(self._sources)
-            yield Nomination(start, table, share, constants.budget, only_new=True)
+            yield Nomination(likely, table, share, constants.budget, only_new=True)
 
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
         if not len(self._items):

@@ -68,13 +68,19 @@ class Sequels(Route):
             love = np.where(np.isnan(above), love, above.clip(0, 1))
         return query.links.weighted(love)
 
+    @cached_property
+    def _has_sequel(self) -> np.ndarray:
+        return self._matches.lengths > 0
+
     def _best(self, query: Query) -> Sparse:
         """(n_users, n_items): each user's boosted items."""
         if self.name not in query.cache:
-            best = product(
-                self._love(query), self._matches, self.constants.most, excluded=query.excluded
+            links, most = query.links, self.constants.most
+            query.cache[self.name] = (
+                product(self._love(query), self._matches, most, excluded=query.excluded)
+                if self._has_sequel[links.indices].any()
+                else Sparse.empty(links.height, links.width)
             )
-            query.cache[self.name] = best
         return query.cache[self.name]
 
     def nominate(self, query: Query) -> Iterable[Nomination]:

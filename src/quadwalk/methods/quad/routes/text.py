@@ -4,7 +4,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from quadwalk.kernels.product import paired_dots, product
+from quadwalk.kernels.pools import Pool
+from quadwalk.kernels.profiles import profile_dots
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Shape, Tables
 from quadwalk.methods.content.neighbours import (
@@ -23,8 +24,6 @@ from quadwalk.methods.content.terms import (
 from quadwalk.methods.quad.context import FitContext
 from quadwalk.methods.quad.routes.content import ContentRoute
 from quadwalk.methods.walk import ITEM_TABLE
-
-_PROFILE_TERMS = 200  # that stand for a history: accuracy against a list's time
 
 
 class ThroughText(ContentRoute):
@@ -56,9 +55,8 @@ class ThroughText(ContentRoute):
             "vectors": vectors,
         }
 
-    def profile_dots(self, start: Sparse, pairs: Sparse) -> np.ndarray:
-        vectors = self.tables["vectors"]
-        return paired_dots(product(start, vectors, _PROFILE_TERMS), vectors, pairs)
+    def measure_profile(self, start: Sparse, pool: Pool, out: np.ndarray, signal: int) -> None:
+        profile_dots(start, self.tables["vectors"], self.tables["vectors"], pool, out, signal)
 
     def with_items(self, changed: np.ndarray) -> Tables:
         """Known terms keep their weights until the next fit."""
