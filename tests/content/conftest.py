@@ -26,7 +26,7 @@ def numerical_warnings_are_errors():
 
 @pytest.fixture(scope="package")
 def library():
-    """Generated events, books and readers. A reader keeps to one topic, which their club gives away.
+    """Generated events, books and readers. A reader keeps to the topic of their club.
 
     A book's id is its topic and number, as "2-17". Those from number 36 on have no events.
     """

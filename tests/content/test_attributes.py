@@ -107,5 +107,5 @@ def test_a_signal_from_another_attribute_takes_one_expression(monkeypatch):
 def test_a_missing_price_does_no_harm():
     model = qw.fit(qw.read(*generate_shop(np.arange(400.0))))
     changed = model.with_items(pl.DataFrame({"item": ["10", "new"], "value": [5.0, None]}))
-    assert np.isfinite(changed.recommend_for([51, 62], 400)["score"]).all()
+    assert changed.recommend_for([51, 62], 400)["score"].is_finite().all()
     assert mean_new_item(changed, [311, 332, 343]) > 270

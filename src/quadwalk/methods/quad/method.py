@@ -105,7 +105,10 @@ class Quad(Recommender[QuadSettings]):
 
     def explain(self, history: Histories, items: np.ndarray, criteria: Criteria) -> Parts:
         parts = attribute(self._scorers[criteria.repeats], history, items, criteria)
-        return replace(parts, related=related_to(self.tables, history.links.indices, items))
+        own = history.links.indices
+        if (related := related_to(self.tables, own, items)) is None:
+            return parts
+        return replace(parts, related=related | np.isin(own, criteria.viewing))
 
     @cached_property
     def companions(self) -> Companions:

@@ -13,6 +13,7 @@ import numpy as np
 from quadwalk.graph import Graph
 from quadwalk.methods.quad.pipeline import Pipeline
 from quadwalk.methods.quad.routes import NewItems
+from quadwalk.methods.quad.routes.content import ContentRoute
 from quadwalk.methods.quad.sampling import hash_fraction, latest_dates
 
 _PARTS = 4  # fewer leave a simulated item fewer neighbours with events than a real one has
@@ -20,7 +21,7 @@ _PARTS = 4  # fewer leave a simulated item fewer neighbours with events than a r
 # in the others and are seldom hit, so the more of those a catalogue has, the lower new items rank.
 _MIXED = 1 / 3
 # Shares of batches that are repeated with new items alone, at these shares of untouched items.
-# More orders new items better, and slows the fit.
+# More orders new items better by their text or vectors, and slows the fit.
 _UNTOUCHED, _ONLY_NEW = (0.05, 0.2), (0.1, 0.5)
 # With this share of the latest events on real new items, dates show how those fare.
 _LATEST, _ENOUGH_REAL = 0.04, 0.005
@@ -47,10 +48,11 @@ def simulate_new_items(pipeline: Pipeline, graph: Graph, holdout: str) -> Simula
         (hash_fraction(graph.item_hashes) * _PARTS).astype(int),
         pipeline.catalogue.degree > 0,
     )
+    only_new = float(np.interp(np.mean(graph.catalogue.degree == 0), _UNTOUCHED, _ONLY_NEW))
     return Simulation(
         [pipeline.simulating(touched & (parts == part)) for part in range(_PARTS)],
         0 if "date" in holdout and _share_on_new(graph) >= _ENOUGH_REAL else _MIXED,
-        float(np.interp(np.mean(graph.catalogue.degree == 0), _UNTOUCHED, _ONLY_NEW)),
+        only_new * any(isinstance(route, ContentRoute) for route in pipeline.routes.values()),
     )
 
 

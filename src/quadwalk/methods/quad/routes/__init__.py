@@ -13,6 +13,7 @@ from quadwalk.methods.quad.routes.pure_svd import PureSvd
 from quadwalk.methods.quad.routes.related import Related
 from quadwalk.methods.quad.routes.sequels import Sequels
 from quadwalk.methods.quad.routes.session_knn import SessionKnn
+from quadwalk.methods.quad.routes.shared_neighbours import SharedNeighbours
 from quadwalk.methods.quad.routes.text import ThroughText
 from quadwalk.methods.quad.routes.time import ThroughTime
 from quadwalk.methods.quad.routes.user_attributes import UserAttributes
@@ -26,6 +27,7 @@ _ALL: list[type[Route]] = [
     ThroughTime,
     SessionKnn,
     ThroughUsers,
+    SharedNeighbours,
     UserKnn,
     ThroughCategories,
     ThroughText,
