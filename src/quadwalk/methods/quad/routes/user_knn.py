@@ -46,8 +46,8 @@ class UserKnn(Route):
 
     @classmethod
     def suits(cls, context: FitContext, holdout: str) -> bool:
-        # Where what comes next is wanted, similar sessions leave it nothing to add.
-        return holdout == "random" or not context.traits.sequential
+        # Where what comes next is wanted, the routes through time leave it nothing to add.
+        return holdout == "random"
 
     @classmethod
     def build(cls, context: FitContext, needed: Tables) -> Tables:
