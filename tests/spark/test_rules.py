@@ -35,7 +35,7 @@ def test_rules_apply_on_executors(qs, spread, shop):
 
 def test_what_executors_cannot_know_is_refused(qs, spread, shop):
     model, events = shop[0], spread(shop[1])
-    with pytest.raises(qw.QuadwalkError, match="cannot read the user's attributes"):
+    with pytest.raises(qw.QuadwalkError, match="need `users` to read their attributes"):
         qs.recommend(model, events, where="price < user.budget")
     with pytest.raises(qw.QuadwalkError, match="exclude: a Spark DataFrame"):
         qs.recommend(model, events, exclude=events)

@@ -75,12 +75,21 @@ class Recipients:
         return {name: _as_cell(value) for name, value in given.items()}
 
     def lists(
-        self, ids: pl.Series, numbers: np.ndarray, request: Request, visitors: Events | None = None
+        self,
+        ids: pl.Series,
+        numbers: np.ndarray,
+        request: Request,
+        visitors: Events | None = None,
+        stored: np.ndarray | None = None,
     ) -> Iterator[pl.DataFrame]:
-        """A table for each block of users. `numbers` are stored users, or rows of `visitors`."""
+        """A table for each block of users. `numbers` are stored users, or rows of `visitors`.
+
+        `stored` says whose stored attributes each visitor has, if anyone's.
+        """
         state = self.state
         visit = parse_visit(state, viewing=request.viewing)
-        stored = numbers if visitors is None else np.full(len(numbers), UNKNOWN)
+        if stored is None:
+            stored = numbers if visitors is None else np.full(len(numbers), UNKNOWN)
 
         def table(rows: slice | np.ndarray, own: Request) -> pl.DataFrame:
             state.check_usable()
