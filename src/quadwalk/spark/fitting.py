@@ -86,6 +86,8 @@ def fit(
         rows.unpersist()
         fitted = FITS[method](graph, checked, shard_events)
 
+    if people is not None:  # the names of attributes, which a request may give
+        items_only = replace(items_only, user_attributes=people.drop("user").clear())
     return Model(State.of(fitted, items_only, *sorted_events(items_only)))
 
 
