@@ -19,6 +19,7 @@ class Criteria(NamedTuple):
     viewing: tuple[int, ...] = ()  # the items on the current page
     repeats: bool | None = None  # whether the user's own items compete; None: as at the fit
     user_features: Sparse | None = None  # (n_users, n_features), from `Recommender.user_features`
+    exact: bool = True  # if not, the list is a shortlist, and its far end may miss an item
 
     @staticmethod
     def allowing_all(n_items: int) -> "Criteria":

@@ -85,6 +85,8 @@ def _select(
     catalogue = ranking.method.catalogue
     calibrating = request.calibration > 0 and catalogue.categories.width > 0
     depth = min(k + _CALIBRATION_SPARES * calibrating, catalogue.size)
+    if calibrating or request.caps is not None:  # these choose among more than they keep
+        ranking = ranking._replace(criteria=ranking.criteria._replace(exact=False))
     if ranking.histories.height == 1 and filters.exclude is None:
         lists = _best_for_one(ranking, depth, request.caps, shown)
     else:

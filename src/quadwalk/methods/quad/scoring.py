@@ -20,6 +20,9 @@ from quadwalk.methods.quad.pipeline import Pipeline
 from quadwalk.methods.quad.starts import Query
 
 _BLOCK_USERS, _BLOCK_CANDIDATES = 256, 1 << 15  # in the two pools: they bound the signals' memory
+# No item outside the pool outranks this many of it. Fewer let the blend order more of a narrowly
+# filtered list, and make more lists pay for a second pool.
+_SETTLED = 50
 _LOG_RANGE = 40  # log scores are clipped to this, so that none is 0 or infinite
 _MIN_POPULARITY = 1e-9  # added before a logarithm
 
@@ -33,10 +36,12 @@ class Scored(NamedTuple):
     normalisers: np.ndarray  # (n_users, 1): the log of the softmax's sum over the first pool
     scores: np.ndarray
 
-    @property
-    def floors(self) -> np.ndarray:
-        """(n_users, 1): the lowest score."""
-        return self.scores.min(axis=1, where=self.pool.filled, initial=1, keepdims=True)
+    def at_rank(self, rank: int) -> np.ndarray:
+        """(n_users, 1): the score at this rank from 1, or the lowest if there are fewer."""
+        descending = np.sort(np.where(self.pool.filled, self.scores, 0), axis=1)[:, ::-1]
+        return np.take_along_axis(
+            descending, np.clip(self.pool.sizes[:, None], 1, rank) - 1, axis=1
+        )
 
 
 @dataclass(frozen=True)
@@ -60,13 +65,14 @@ class Scorer:
         return self._score(query, self.pipeline.candidates(query))
 
     def further(self, query: Query, first: Scored, pool: Pool) -> Scored:
-        """Items outside the first pool. They keep the blend's order, but score below all in it.
+        """Items outside the first pool. They keep their order, but stay below its best.
 
-        So no filter and no length of list can change an item's score.
+        So no filter can change a score, and a list that ends above them need not score them.
         """
-        scored, floors = self._score(query, pool, first.normalisers), first.floors
-        below = np.nextafter(floors, 0) * (scored.scores / (scored.scores + floors))
-        return scored._replace(scores=below)
+        scored, ceilings = self._score(query, pool, first.normalisers), first.at_rank(_SETTLED)
+        scores = scored.scores
+        bent = np.nextafter(ceilings, 0) * (1 - ceilings / (4 * scores))
+        return scored._replace(scores=np.where(scores <= ceilings / 2, scores, bent))
 
     def _score(self, query: Query, pool: Pool, normalisers: np.ndarray | None = None) -> Scored:
         signals = self.blend.squash(self.pipeline.signals.measure(query, pool))
@@ -131,10 +137,12 @@ def _top_k(scored: Scored, k: int, criteria: Criteria) -> Sparse:
 def _could_improve(best: Sparse, first: Scored, k: int, criteria: Criteria) -> np.ndarray:
     """(n_users,) bool: whether an item outside the pool could enter the list."""
     short = best.lengths < k
-    if criteria.weights is not None and not short.all():
-        ceiling = first.floors[:, 0] * criteria.weights.max()
-        short |= best.values[best.indptr[1:] - 1] < ceiling
-    return short
+    if short.all() or (criteria.weights is None and not criteria.exact):
+        return short
+    ceilings = first.at_rank(_SETTLED if criteria.exact else first.scores.shape[1])[:, 0]
+    if criteria.weights is not None:
+        ceilings = ceilings * criteria.weights.max()
+    return short | (best.values[best.indptr[1:] - 1] < ceilings)
 
 
 def _rows_of(pool: Pool, width: int) -> Sparse:
