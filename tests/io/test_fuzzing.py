@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from quadwalk import QuadwalkError, io
 from quadwalk.data.dataset import Ids
 from quadwalk.data.schema import DETAILS, ITEM_SCHEMA
+from quadwalk.io.id_lists import read_id_lists
 from quadwalk.io.reading import read_users
 
 PIECES = [
@@ -64,7 +65,7 @@ def as_csv(rows, **dialect):
 
 
 def check_every_reader(source, layouts=()):
-    others = [io.read_items, read_users, io.read_ids, io.read_pairs, io.read_history]
+    others = [io.read_items, read_users, read_id_lists, io.read_pairs, io.read_history]
     for reader in (io.read, *others, *(partial(io.read, layout=name) for name in layouts)):
         try:
             result = reader(source)
@@ -145,7 +146,7 @@ def test_a_grouped_number_is_read_rightly(quarters, marks):
 def test_an_id_is_the_same_alone_in_a_column_and_cleaned_twice(text):
     cleaned = io.as_id(text)
     assert io.as_id(cleaned) == cleaned
-    assert io.read_ids(pl.DataFrame({"item": [text]})) == ([cleaned] if cleaned else [])
+    assert read_id_lists(pl.DataFrame({"item": [text]})).rows() == ([(cleaned,)] if cleaned else [])
 
 
 @given(st.lists(st.none() | st.integers(-1, 9)), st.sampled_from([pl.Int8, pl.String]))

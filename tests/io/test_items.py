@@ -1,8 +1,9 @@
 import polars as pl
 import pytest
 
-from quadwalk import io
+from quadwalk import QuadwalkError, io
 from quadwalk.data.schema import ITEM_SCHEMA
+from quadwalk.io.id_lists import read_id_lists
 
 EVENTS = pl.DataFrame({"user": [1, 2], "item": [1, 2]})
 ITEMS = [("1", "Tea", ["Drinks", "Hot"]), ("2", "Cola", ["Drinks"])]
@@ -103,19 +104,18 @@ def test_the_title_of_a_review_is_not_the_title_of_its_item(save):
         "SKU,In stock\n007,4\n8,1\n",
         "In stock\n\nsku\n007\n8\n",
         "sep=,\nsku\n007\n8\n",
-        "007;Tea\n8;Jam\n",
     ],
 )
 def test_an_allow_list_is_one_id_a_line_or_a_table(save, text):
-    assert io.read_ids(save(text)) == ["007", "8"]
+    assert listed(save(text)) == ["007", "8"]
 
 
 def test_listed_ids_may_hold_spaces_and_commas(save):
-    assert io.read_ids(save("green tea\nsalt, coarse\n")) == ["green tea", "salt, coarse"]
-    assert io.read_ids(save("only")) == ["only"]
-    assert io.read_ids(save("1,2,3\n")) == ["1", "2", "3"]
-    assert io.read_ids(save("item\n")) == []
-    assert io.read_ids(pl.Series([1.0, 2.0])) == io.read_ids(EVENTS) == ["1", "2"]
+    assert listed(save("green tea\nsalt, coarse\n")) == ["green tea", "salt, coarse"]
+    assert listed(save("only")) == ["only"]
+    assert listed(save("1,2,3\n")) == ["1", "2", "3"]
+    assert listed(save("item\n")) == []
+    assert listed(pl.DataFrame({"item": [1.0, 2.0]})) == listed(EVENTS) == ["1", "2"]
 
 
 def test_pairs_keep_their_order_and_lose_no_row(save, refusal):
@@ -134,3 +134,18 @@ def test_a_history_needs_no_user():
 def test_a_visitors_pairs_need_no_user():
     for pairs in ([(None, 7)], {"item": [7]}, {"user": [None], "item": [7]}):
         assert io.read_pairs(pairs, anonymous=True).rows() == [(None, "7")]
+
+
+def listed(source):
+    return read_id_lists(source)["item"].to_list()
+
+
+@pytest.mark.parametrize("text", ["17,42\n18,7\n", "u1\tA7\nu2\tB8\n", "007;Tea\n8;Jam\n"])
+def test_a_list_of_pairs_needs_a_header(save, text):
+    with pytest.raises(QuadwalkError, match="add a header such as user,item"):
+        read_id_lists(save(text))
+
+
+@pytest.mark.parametrize("user", ["user", "Customer ID", "session", "email"])
+def test_a_list_names_its_users_as_events_do(save, user):
+    assert read_id_lists(save(f"{user},sku\na,7\nb,8\n")).rows() == [("7", "a"), ("8", "b")]

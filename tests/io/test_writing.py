@@ -7,6 +7,7 @@ import pytest
 
 from quadwalk import io
 from quadwalk.io.atomic import replacing
+from quadwalk.io.id_lists import read_id_lists
 
 BLOCK = pl.DataFrame({"item": ["007", "-5", 'é,"\n'], "score": [1.5, -2.0, None]})
 READERS = {
@@ -42,7 +43,7 @@ def test_formulas_are_written_as_text_and_read_back(tmp_path, notes, text):
     io.write([pl.DataFrame({"item": [text], "title": [text]})], path := tmp_path / "out.csv")
     for cell in pl.read_csv(path).row(0):
         assert not any(part.strip().startswith(tuple("=+-@")) for part in cell.split(";"))
-    assert io.read_ids(path) == [text.strip()]
+    assert read_id_lists(path).rows() == [(text.strip(),)]
     assert "apostrophe" in notes.text
 
 

@@ -1,5 +1,7 @@
 """Tables with a row for each item or user, and how a newer one changes an older."""
 
+import re
+
 import polars as pl
 
 from quadwalk.errors import QuadwalkError
@@ -36,6 +38,7 @@ def overlaid(old: pl.DataFrame, new: pl.DataFrame, key: str, strict: bool = Fals
 
     A column that gets values of another kind becomes text or, if `strict`, is refused.
     """
+    new = _with_stored_names(new, old.columns)
     for name in set(old.columns) & set(new.columns):
         before, after = _in_one_type(old[name], new[name])
         if before.dtype == pl.String != old[name].dtype and before.count():
@@ -52,6 +55,17 @@ def overlaid(old: pl.DataFrame, new: pl.DataFrame, key: str, strict: bool = Fals
     return table.with_columns(
         pl.select(pl.coalesce(given[name], table[name])).to_series() for name in new.columns
     ).rechunk()
+
+
+def _with_stored_names(new: pl.DataFrame, stored: list[str]) -> pl.DataFrame:
+    """`in_stock` changes a stored `In Stock`: as a second column, no rule would read it."""
+
+    def folded(name: str) -> str:
+        return re.sub(r"[ _-]", "", name).casefold()
+
+    absent = {folded(name): name for name in stored if name not in new}
+    others = [name for name in new.columns if name not in stored]
+    return new.rename({name: absent.pop(folded(name), name) for name in others})
 
 
 def _in_one_type(old: pl.Series, new: pl.Series) -> tuple[pl.Series, pl.Series]:

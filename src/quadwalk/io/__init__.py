@@ -9,7 +9,6 @@ if TYPE_CHECKING:
         read,
         read_events,
         read_history,
-        read_ids,
         read_items,
         read_pairs,
     )
@@ -20,7 +19,6 @@ __all__ = [
     "read",
     "read_events",
     "read_history",
-    "read_ids",
     "read_items",
     "read_pairs",
     "write",

@@ -12,7 +12,7 @@ _NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?$"
 _QUOTED = re.compile(r'="([^"]*)"')  # how exports keep the zeros of 007
 
 
-def guard(text: pl.Series) -> pl.Series:
+def escape(text: pl.Series) -> pl.Series:
     """The text with an apostrophe before whatever would run. A signed number is harmless."""
     runs = text.str.contains(_RUNS) & ~text.str.contains(_NUMBER)
     if not runs.any():
@@ -20,7 +20,7 @@ def guard(text: pl.Series) -> pl.Series:
     return text.str.replace_all(_RUNS, "${1}'${2}").zip_with(runs, text)
 
 
-def unguard(text: str) -> str:
-    """An id as it was before `guard`, or before an export wrapped it in a formula."""
+def unescape(text: str) -> str:
+    """An id as it was before `escape`, or before an export wrapped it in a formula."""
     quoted = _QUOTED.fullmatch(text)
     return quoted[1] if quoted else _GUARDED.sub(r"\1\2", text)

@@ -8,7 +8,7 @@ import polars as pl
 
 from quadwalk.data.dataset import Ids
 from quadwalk.data.ids import as_id
-from quadwalk.io.formulas import unguard
+from quadwalk.io.formulas import unescape
 from quadwalk.io.table import BLANKS, Column
 
 _EXPONENT = re.compile(r"[1-9](?:[.,]([0-9]{1,30}))?[eE]\+([0-9]{2})")
@@ -61,7 +61,7 @@ def _as_text(cells: pl.Series) -> pl.Series:
 
 def _from_export(label: str) -> str | None:
     """An id from a text file or a sheet, without what spreadsheets do to ids."""
-    text = as_id(unguard(label.strip()))
+    text = as_id(unescape(label.strip()))
     if "\n" in text:
         raise ValueError("runs over several lines; is a quote left open?")
     if number := _EXPONENT.fullmatch(text):

@@ -10,9 +10,9 @@ import polars as pl
 from quadwalk.data import Data
 from quadwalk.data.descriptions import Descriptions
 from quadwalk.errors import QuadwalkError
-from quadwalk.io.columns import id_column, without_absent
+from quadwalk.io.columns import without_absent
 from quadwalk.io.events import EventTable, is_blank, read_event_table
-from quadwalk.io.ids import as_id, read_id_column
+from quadwalk.io.ids import read_id_column
 from quadwalk.io.items import items_among_events, read_item_table, with_order_prices
 from quadwalk.io.options import ReadKeywords, ReadOptions, mention
 from quadwalk.io.roles import event_columns
@@ -153,19 +153,6 @@ def read_pairs(source: Any, *, usual: Usual = None, anonymous: bool = False) -> 
             wanted = ~is_blank(table.frame) if table.is_text else True
             column.refuse(ids.is_null() & wanted, f"is no {role} id")
     return pl.DataFrame(pairs).drop_nulls("item")
-
-
-def read_ids(source: Any) -> list[str]:
-    """The distinct item ids of a file with one a line, of a table, or of any collection."""
-    is_table = isinstance(source, str | os.PathLike | Mapping) or hasattr(source, "columns")
-    if isinstance(source, Iterable) and not is_table:
-        values = source.to_pylist() if hasattr(source, "to_pylist") else source
-        return list(dict.fromkeys(map(as_id, values)))
-    table, settings = _open(source, "ids", {}, None)
-    if table.is_text and not table.has_header and len(table.frame) == 1:  # all on one line
-        table = replace(table, frame=table.frame.transpose(), place=lambda _: "line 1")
-    ids = read_id_column(table.column(id_column(table, settings, "item"))).text()
-    return ids.drop_nulls().unique(maintain_order=True).to_list()
 
 
 def _open(

@@ -15,7 +15,7 @@ from polars.io.plugins import register_io_source
 
 from quadwalk.errors import QuadwalkError
 from quadwalk.io.atomic import replacing
-from quadwalk.io.formulas import guard
+from quadwalk.io.formulas import escape
 from quadwalk.progress import log
 
 Blocks = Iterable[pl.DataFrame]
@@ -42,7 +42,7 @@ def _as_csv(blocks: Blocks, separator: str = ",") -> Iterable[bytes]:
     for number, block in enumerate(blocks):
         flat = block.with_columns(pl.col(pl.List(pl.String)).list.join("|"))
         text = flat.select(pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String))
-        safe = flat.with_columns(map(guard, text))
+        safe = flat.with_columns(map(escape, text))
         changed_ids |= any(
             not safe[n].equals(text[n]) for n in ("user", "item") if n in text.columns
         )

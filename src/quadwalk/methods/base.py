@@ -66,9 +66,9 @@ class Settings(BaseModel):
         try:
             return cls(**given)
         except ValidationError as error:
-            fault = error.errors()[0]
+            first = error.errors()[0]
             raise QuadwalkError(
-                f"setting {fault['loc'][0]}={fault['input']}: {fault['msg'].lower()}"
+                f"setting {first['loc'][0]}={first['input']}: {first['msg'].lower()}"
             ) from None
 
 

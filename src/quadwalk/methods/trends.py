@@ -71,12 +71,12 @@ class Trends:
 
 
 @dataclass(frozen=True)
-class _Tally:
+class _Counts:
     first: np.ndarray  # (n_items,): the earliest time, or infinity
     users: np.ndarray  # (n_windows, n_items), newest first
 
-    def __add__(self, other: "_Tally") -> "_Tally":
-        return _Tally(np.minimum(self.first, other.first), self.users + other.users)
+    def __add__(self, other: "_Counts") -> "_Counts":
+        return _Counts(np.minimum(self.first, other.first), self.users + other.users)
 
 
 def fit_trends(graph: Graph) -> dict[str, np.ndarray]:
@@ -88,11 +88,11 @@ def fit_trends(graph: Graph) -> dict[str, np.ndarray]:
     last_week = np.mean(times > now - _WEEK) if now > EARLIEST_DATE else _MAX_SHARE
     shares = np.clip(last_week, _MIN_SHARE, _MAX_SHARE) * np.arange(1, _EARLIER_WINDOWS + 2)
     edges = [np.inf, *np.unique(np.quantile(times, 1 - shares, method="higher"))[::-1]]
-    tally = graph.summed(lambda part: _tally(part, edges))
+    counts = graph.summed(lambda part: _count(part, edges))
     half_life = now - np.quantile(times, 1 - _HALF_LIFE_SHARE, method="lower")
     return {
-        "trends/first seen": np.where(np.isfinite(tally.first), tally.first, np.nan),
-        "trends/rise": _rise(tally.users[0], tally.users[1:].sum(axis=0)),
+        "trends/first seen": np.where(np.isfinite(counts.first), counts.first, np.nan),
+        "trends/rise": _rise(counts.users[0], counts.users[1:].sum(axis=0)),
         "trends/clock": np.array([now, half_life or now - times[0]]),
     }
 
@@ -110,7 +110,7 @@ def _sampled_times(graph: Graph) -> np.ndarray:
     return np.sort(np.concatenate(graph.summed(sample)))
 
 
-def _tally(graph: Graph, edges: list[float]) -> _Tally:
+def _count(graph: Graph, edges: list[float]) -> _Counts:
     """Users are counted, not events, so that no one person can start a trend."""
     events = graph.events
     first, users = np.full(graph.size, np.inf), np.zeros((len(edges) - 1, graph.size))
@@ -121,7 +121,7 @@ def _tally(graph: Graph, edges: list[float]) -> _Tally:
         for window, (stop, start) in enumerate(pairwise(edges)):
             within = events.where((events.time >= start) & (events.time < stop))
             users[window] = within.histories(graph.size).links.column_counts()
-    return _Tally(first, users)
+    return _Counts(first, users)
 
 
 def _rise(recent: np.ndarray, earlier: np.ndarray) -> np.ndarray:

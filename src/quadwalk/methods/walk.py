@@ -37,8 +37,8 @@ class Walk(Recommender[S]):
     def predict(self, histories: Histories, asked: Sparse) -> np.ndarray:
         """Eq. 5: mean(u) + sum_j sim(i,j) (r(u,j) - mean(u)) / sum_j sim(i,j)."""
         means, deviations = self.centre(histories)
-        pull = paired_dots(deviations, self.neighbours, asked)
-        return means.repeat(asked.lengths) + pull / self.similarity_sums[asked.indices]
+        offsets = paired_dots(deviations, self.neighbours, asked)
+        return means.repeat(asked.lengths) + offsets / self.similarity_sums[asked.indices]
 
     def centre(self, histories: Histories) -> tuple[np.ndarray, Sparse]:
         """Each user's mean rating (everyone's, if they gave none) and their ratings less it."""

@@ -10,7 +10,7 @@ import polars as pl
 from quadwalk.errors import QuadwalkError
 from quadwalk.io.options import ReadOptions, mention
 from quadwalk.io.sources import database, delimited, folders, frames, jsonlines, lines, workbook
-from quadwalk.io.sources.header import without_numbering
+from quadwalk.io.sources.header import without_numbering, without_patterns
 from quadwalk.io.sources.matrix import read_matrix, refuse_matrix
 from quadwalk.io.sources.nested import flattened
 from quadwalk.io.sources.unpacking import unpacked
@@ -20,12 +20,12 @@ from quadwalk.progress import log
 
 def open_table(source: Any, options: ReadOptions, expected: str = "events") -> Table:
     """The table in a file, a database or an object. `expected` says what it should hold."""
-    table = _open(source, options, expected)
+    table = without_patterns(_open(source, options, expected))
     if expected != "events":
         return table
     if options.layout is None or lines.is_long(table.frame.columns):
         refuse_matrix(table, options)
-        return flattened(table, options)
+        return without_patterns(flattened(table, options))
     if options.layout == "matrix":
         return read_matrix(table, options)
     return lines.from_table(table, options)

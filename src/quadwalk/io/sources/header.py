@@ -92,10 +92,24 @@ def column_names(header: Row, width: int, name: str) -> list[str]:
     names: dict[str, None] = {}
     for place in range(width):
         wanted = (header[place].strip() if place < len(header) else "") or str(place + 1)
-        while wanted in names:
+        while wanted in names or _is_pattern(wanted):
             wanted = f"{wanted} ({place + 1})"
         names[wanted] = None
     return list(names)
+
+
+def without_patterns(table: Table) -> Table:
+    """The table with a column such as `*` renamed, as `column_names` would."""
+    if not any(map(_is_pattern, table.frame.columns)):
+        return table
+    frame = table.frame.clone()
+    frame.columns = column_names(frame.columns, frame.width, table.name)
+    return replace(table, frame=frame)
+
+
+def _is_pattern(name: str) -> bool:
+    """Whether Polars would take the name for a selection of columns."""
+    return name == "*" or (name.startswith("^") and name.endswith("$"))
 
 
 def without_numbering(table: Table) -> Table:
