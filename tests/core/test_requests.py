@@ -205,3 +205,10 @@ def test_changing_a_result_does_not_change_the_model(model):
     model.items[0, "title"] = "Changed"
     assert tagged.tags == {"log": {"position": 1}} and model.tags == {}
     assert model.recommend("1").rows() == before and "Changed" not in model.items["title"]
+
+
+@pytest.mark.parametrize("rows", [[("1", "5")], [{"user": "1", "item": "5"}], [["5", "9"]]])
+def test_rows_are_not_taken_for_ids(model, rows):
+    for rule in ("exclude", "only"):
+        with pytest.raises(qw.QuadwalkError, match="expected ids"):
+            model.recommend("1", **{rule: rows})

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from quadwalk.data.ids import as_id
-from quadwalk.errors import unknown
+from quadwalk.errors import QuadwalkError, unknown
 
 UNKNOWN = -1
 
@@ -37,7 +37,7 @@ class Vocabulary:
             given = [given]
         known = self.numbers
         values = given.to_pylist() if hasattr(given, "to_pylist") else given
-        return [name if type(name) is str and name in known else as_id(name) for name in values]
+        return [name if type(name) is str and name in known else _one_id(name) for name in values]
 
     def find(self, names: list[str]) -> np.ndarray:
         """Each name's number, or UNKNOWN."""
@@ -54,3 +54,11 @@ class Vocabulary:
         if text not in self.numbers:
             raise unknown(self.ids.name, text, self.numbers if suggest else ())
         return self.numbers[text]
+
+
+def _one_id(value: Any) -> str:
+    """A row or a column, turned into text, would pass for an unknown id and match nothing."""
+    if isinstance(value, tuple | list | set | dict | pl.Series):
+        kind = type(value).__name__
+        raise QuadwalkError(f"expected ids, but one is a {kind}; give a flat list or one column")
+    return as_id(value)
