@@ -249,3 +249,8 @@ def test_amazons_reviews_use_the_ids_of_its_items_and_lend_them_no_title(save):
     meta = {"parent_asin": "P1", "title": "Kettle", "description": ["Boils.", "Fast."], "price": 9}
     items = io.read(reviews, save(json.dumps(meta), "meta.jsonl")).items
     assert items.rows() == [("P1", "Kettle", [], "Boils. Fast.", 9)]
+
+
+def test_a_line_of_only_separators_is_no_basket(save):
+    data = io.read(save('"a|b"\n";"\n"b|c"\n'), layout="baskets")
+    assert sorted(data.events["item"]) == ["a", "b", "b", "c"]

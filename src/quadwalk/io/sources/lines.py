@@ -88,6 +88,7 @@ def _from_lists(lines: list[tuple[int, list[str]]], options: ReadOptions) -> pl.
         lines = lines[1:]
     if max((len(cells) for _, cells in lines), default=0) <= 1 + (options.layout == "lists"):
         lines = [(number, cells[:-1] + _split(cells[-1])) for number, cells in lines]
+        lines = [(number, cells) for number, cells in lines if cells]  # not only separators
     has_counts = all(cells[0] == str(len(cells) - 1) for _, cells in lines)
     has_users = options.layout == "lists" and not has_counts
     # Line numbers start again in the next file, whose baskets are other baskets.
