@@ -16,6 +16,7 @@ import httpx
 import polars as pl
 import psutil
 import pytest
+from playwright.sync_api import expect, sync_playwright
 from starlette.testclient import TestClient
 
 import quadwalk as qw
@@ -331,6 +332,35 @@ def server(launch, model):
 @pytest.fixture(scope="session")
 def locked(launch, model):
     return launch(model, "--workers", "1", key="correct-horse-battery").ready()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(
+        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+    )
+    if not path:
+        pytest.skip("Chromium is not on the PATH; install it to test the pages")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def page(browser):
+    """A page that must raise no error and fetch nothing from elsewhere."""
+    page, faults = browser.new_page(viewport={"width": 1440, "height": 900}), []
+
+    def refuse(route):
+        faults.append(route.request.url)
+        route.abort()
+
+    page.route(lambda url: not url.startswith(("http://127.0.0.1:", "http://localhost:")), refuse)
+    page.on("pageerror", faults.append)
+    page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
+    yield page
+    page.close()
+    assert not faults
 
 
 @pytest.fixture

@@ -86,7 +86,8 @@ def test_the_limited_key_may_only_query_and_post_events(locked):
                 allowed.add((method, path))
     assert {("post", "/v1/events"), ("get", "/v1/users/{user}/recommendations")} < allowed
     assert not {path for _, path in allowed if "audience" in path}
-    others = {(m, path) for m, path in allowed if paths[path][m]["tags"] != ["queries"]}
+    queries = (["lists"], ["queries"])
+    others = {(m, path) for m, path in allowed if paths[path][m]["tags"] not in queries}
     assert others == {
         ("post", "/v1/events"),
         ("get", "/v1/items"),

@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI
-from fastapi.openapi.docs import get_swagger_ui_html
-from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, Response
+from fastapi.responses import FileResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.types import ASGIApp
 
 from quadwalk.service.api import ROUTERS
+from quadwalk.service.api.dependencies import Registry
 from quadwalk.service.api.errors import HANDLERS
+from quadwalk.service.api.examples import DESCRIPTION, Sample, sample_of, with_examples
 from quadwalk.service.auth import ApiKeys, AuthMiddleware
 from quadwalk.service.config import ServiceConfig
 from quadwalk.service.metrics import MetricsMiddleware, exposition
@@ -41,18 +42,18 @@ def create_app(config: ServiceConfig, keys: ApiKeys, worker: int) -> ASGIApp:
     app = FastAPI(
         title="quadwalk",
         summary="Live recommendations, with reasons.",
+        description=DESCRIPTION,
         version=version("quadwalk"),
         routes=[route for router in ROUTERS for route in router.routes],
         lifespan=lifespan,
         exception_handlers=HANDLERS,
         telemetry={"tracing": False, "metrics": False, "logs": False},  # paths hold users' ids
         redirect_slashes=False,
-        docs_url=None,
-        redoc_url=None,
+        openapi_url=None,  # and so no pages either; `_add_pages` has them
         servers=[{"url": "."}],  # relative, so that /docs works behind a proxy's path prefix
     )
     _add_probes(app, config, registry)
-    _add_pages(app)
+    _add_pages(app, keys)
     schema = app.openapi()
     if keys.full:
         schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
@@ -90,22 +91,24 @@ def _add_probes(app: FastAPI, config: ServiceConfig, registry: ModelRegistry) ->
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-def _add_pages(app: FastAPI) -> None:
+def _add_pages(app: FastAPI, keys: ApiKeys) -> None:
     @app.get("/", include_in_schema=False)
     async def explorer() -> FileResponse:
         return FileResponse(_EXPLORER / "index.html")
 
     @app.get("/docs", include_in_schema=False)
-    async def reference() -> HTMLResponse:
-        # Relative URLs need no knowledge of a proxy's scheme, host or path prefix.
-        return get_swagger_ui_html(
-            title="quadwalk API",
-            openapi_url="openapi.json",
-            swagger_js_url="swagger/swagger-ui-bundle.js",
-            swagger_css_url="swagger/swagger-ui.css",
-            swagger_favicon_url="explorer/mark.svg",
-            swagger_ui_parameters={"tryItOutEnabled": True},
-        )
+    async def reference() -> FileResponse:
+        return FileResponse(_EXPLORER / "docs.html")
+
+    @app.get("/examples.json", include_in_schema=False)
+    async def schema_with_real_ids(registry: Registry) -> JSONResponse:
+        return JSONResponse(with_examples(app.openapi(), sample_of(registry)))
+
+    @app.get("/openapi.json", include_in_schema=False)
+    async def schema(registry: Registry) -> JSONResponse:
+        """This path needs no key, so where there is one it must show no real id."""
+        sample = Sample() if keys.full else sample_of(registry)
+        return JSONResponse(with_examples(app.openapi(), sample))
 
     app.mount("/explorer", StaticFiles(directory=_EXPLORER))
     # Swagger UI from a package: a script from a CDN would run with this origin's rights.

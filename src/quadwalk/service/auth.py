@@ -35,12 +35,7 @@ _HEADERS = [
 _POLICY = b"default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'"
 _PAGE_HEADERS = {
     "/": [(b"content-security-policy", _POLICY)],
-    "/docs": [
-        (
-            b"content-security-policy",
-            _POLICY + b"; script-src 'self' 'unsafe-inline'; style-src 'self' 'unsafe-inline'",
-        )
-    ],
+    "/docs": [(b"content-security-policy", _POLICY + b"; style-src 'self' 'unsafe-inline'")],
 }
 
 

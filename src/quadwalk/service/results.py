@@ -37,17 +37,17 @@ class MeasureComparison(BaseModel):
     per_user: dict[str, float] = Field(description="The mean, by model.")
     lift: float | None = Field(description="0.1 if the challenger's mean is 10% higher.")
     interval: Interval | None = Field(description="The lift's 95% interval, over users.")
-    verdict: Verdict
+    verdict: Verdict = Field(description="`too early` until enough users have responded.")
 
 
 class TrialResults(BaseModel):
     challenger: str = Field(description="The name of its file.")
     share: float = Field(description="Of users, who meet the challenger.")
-    started: datetime
-    ended: datetime | None
+    started: datetime = Field(description="In UTC.")
+    ended: datetime | None = Field(description="Null while it runs.")
     users: dict[str, int] = Field(description="Users who were served a list, by model.")
-    clicks: MeasureComparison
-    purchases: MeasureComparison
+    clicks: MeasureComparison = Field(description="Credited views per user.")
+    purchases: MeasureComparison = Field(description="Credited purchases per user.")
 
 
 class LiveResults(BaseModel):

@@ -13,6 +13,7 @@ from quadwalk.model import Model
 from quadwalk.service import limits
 from quadwalk.service.attributes import attribute_table, item_descriptions
 from quadwalk.service.reconcile import NO_EVENTS, event_table, reconcile
+from quadwalk.service.search import SearchIndex
 from quadwalk.service.store.database import ModelVersion
 from quadwalk.service.store.reader import Entry, Kind, LogReader, UserLogStatus
 from quadwalk.service.store.results import DAY
@@ -33,6 +34,7 @@ class ServedModel:
         self.model, self.version, self._log = model, version, log  # the model as loaded
         self.state = model._state
         self.deleted: set[str] = set()  # items
+        self.search = SearchIndex(self.state)  # as of the latest call of `current`
         self._with_items = self._with_stock = model
         self._items_at: int | None = None
         self._stock_changes: int | None = None
@@ -46,6 +48,7 @@ class ServedModel:
             self._with_items = self.model
             if posted := [change.record for change in changes if not change.deleted]:
                 self._with_items = self.model.with_items(item_descriptions(posted, self.state))
+            self.search = SearchIndex(self._with_items._state)
             self._items_at, self._stock_changes = status.items_at, None
         if status.stock_changes != self._stock_changes:
             hidden = [*self._log.hidden(), *self.deleted]

@@ -4,12 +4,12 @@ import asyncio
 from typing import Annotated
 
 import polars as pl
+import polars.selectors as cs
 from fastapi import Query, Response
 
-from quadwalk.data.schema import ITEM_SCHEMA
 from quadwalk.service.api import responses
-from quadwalk.service.api.dependencies import Registry, new_router
-from quadwalk.service.api.requests import Search
+from quadwalk.service.api.dependencies import Registry, new_router, unknown_among
+from quadwalk.service.api.requests import Lookup, Search
 
 router = new_router("catalogue")
 
@@ -26,6 +26,9 @@ async def model_info(registry: Registry) -> responses.ModelInfo:
         method=model.method,
         users=len(model.users),
         items=len(model.items),
+        rating_scale=model.rating_scale,
+        item_attributes=model.item_attributes.select(~cs.array()).columns,
+        user_attributes=model.user_attributes.select(~cs.array()).columns,
         generation=served.version.generation,
         position=served.version.position,
         pending=max(state.head - served.version.position, 0),
@@ -43,13 +46,31 @@ async def hidden(registry: Registry) -> responses.Hidden:
 
 @router.get("/items", response_model=responses.FoundItems)
 async def find_items(search: Annotated[Search, Query()], registry: Registry) -> Response:
-    """Items whose title or id holds `q`, closest first."""
-    text = pl.concat_str("title", "item", separator="\n", ignore_nulls=True)
-    first = pl.col("item") == search.q
-    items = registry.model().items.select(ITEM_SCHEMA.names())
-    items = items.filter(~pl.col("item").is_in(registry.champion.deleted))
-    found = await asyncio.to_thread(_closest, items, text, first, search.q, search.k)
-    return responses.table_response("items", found)
+    """Items with every word of `q` in their title, id or categories, closest first."""
+    model, served = registry.model(), registry.champion
+    found = await asyncio.to_thread(served.search.items, search.q, search.k, served.deleted)
+    return responses.table_response("items", responses.specific_first(model, found))
+
+
+@router.get("/categories", response_model=responses.FoundCategories)
+async def find_categories(search: Annotated[Search, Query()], registry: Registry) -> Response:
+    """Categories with every word of `q`, closest first and then largest."""
+    registry.model()  # takes in posted items
+    found = await asyncio.to_thread(registry.champion.search.categories, search.q, search.k)
+    return responses.table_response("categories", found)
+
+
+@router.get("/attributes", response_model=responses.DescribedItems)
+async def attributes(lookup: Annotated[Lookup, Query()], registry: Registry) -> Response:
+    """These items with what `where` and `boost` can read of them."""
+    model, summary = registry.model(), list(responses.ItemSummary.model_fields)
+    wanted = set(lookup.item) - registry.champion.deleted
+    table = model.item_attributes.filter(pl.col("item").is_in(wanted))
+    table = table.select(*summary, attributes=pl.struct(~cs.by_name(summary) & ~cs.array()))
+    unknown = unknown_among(model, lookup.item)
+    return responses.table_response(
+        "items", responses.specific_first(model, table), unknown_items=unknown
+    )
 
 
 @router.get("/users")
@@ -57,18 +78,18 @@ async def find_users(
     search: Annotated[Search, Query()], registry: Registry
 ) -> responses.FoundUsers:
     """Users whose id holds `q`, closest first."""
-    stored, user = registry.model().users, pl.col("user")
+    stored = registry.model().users
     position, most = registry.champion.version.position, 2 * search.k + _SPARE
     recent = await registry.off_loop(lambda log: log.users(position))
     everyone = pl.concat([stored, pl.Series("user", recent, pl.String)]).to_frame()
-    found = await asyncio.to_thread(_closest, everyone, user, user == search.q, search.q, most)
+    found = await asyncio.to_thread(_closest_users, everyone, search.q, most)
     names = found["user"].unique(maintain_order=True).to_list()
     erased = set(registry.erased_among(names)).difference(recent)
     kept = [name for name in names if name not in erased]
     return responses.FoundUsers(users=kept[: search.k])
 
 
-def _closest(table: pl.DataFrame, text: pl.Expr, first: pl.Expr, part: str, k: int) -> pl.DataFrame:
-    text, part = text.str.to_lowercase(), part.lower()
-    order = [~first, ~text.str.starts_with(part), text.str.len_chars(), text]
+def _closest_users(table: pl.DataFrame, query: str, k: int) -> pl.DataFrame:
+    text, part = pl.col("user").str.to_lowercase(), query.lower()
+    order = [pl.col("user") != query, ~text.str.starts_with(part), text.str.len_chars(), text]
     return table.lazy().filter(text.str.contains(part, literal=True)).sort(order).head(k).collect()

@@ -11,7 +11,7 @@ from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.datastructures import QueryParams
 
 from quadwalk.model import Model
-from quadwalk.service.api.errors import RESPONSES
+from quadwalk.service.api.errors import RESPONSES, STORE_RESPONSES
 from quadwalk.service.api.fields import Id
 from quadwalk.service.registry import ModelRegistry
 
@@ -25,8 +25,9 @@ class _AnyText(PathConvertor):
 register_url_convertor("id", _AnyText())
 
 
-def new_router(tag: str) -> APIRouter:
-    return APIRouter(prefix="/v1", tags=[tag], responses=RESPONSES)
+def new_router(tag: str, uses_store: bool = False) -> APIRouter:
+    responses = RESPONSES | (STORE_RESPONSES if uses_store else {})
+    return APIRouter(prefix="/v1", tags=[tag], responses=responses)
 
 
 async def registry_of(request: Request) -> ModelRegistry:
@@ -59,11 +60,17 @@ def query_docs(kind: type[BaseModel]) -> dict[str, Any]:
                 "in": "query",
                 "required": name in schema.get("required", ()),
                 "description": field.get("description", ""),
-                "schema": field,
+                "schema": _in_url(field),
             }
             for name, field in schema["properties"].items()
         ]
     }
+
+
+def _in_url(field: dict[str, Any]) -> dict[str, Any]:
+    """A field's schema without null and objects, which a query string cannot hold."""
+    options = [o for o in field.get("anyOf", [field]) if o.get("type") not in ("null", "object")]
+    return options[0] if len(options) == 1 else {"anyOf": options}
 
 
 @lru_cache(128)  # a site sends few distinct queries, and each is at most limits.HEAD bytes

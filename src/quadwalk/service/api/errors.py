@@ -25,15 +25,33 @@ class ApiError(Exception):
         self.status, self.field, self.reason = status, field, reason
 
 
-RESPONSES: dict[int | str, dict[str, Any]] = {
-    400: {
-        "model": ErrorResponse,
-        "content": {"text/plain": {}},
-        "description": "The body is not JSON or, in plain text, the URL or headers are too long.",
-    },
-    "4XX": {"model": ErrorResponse, "description": "The request is at fault."},
-    "5XX": {"model": ErrorResponse, "description": "The event log cannot be written."},
-}
+Responses = dict[int | str, dict[str, Any]]
+
+
+def documented(meanings: dict[int | str, str]) -> Responses:
+    """A route's `responses`, from what each status means."""
+    return {code: {"model": ErrorResponse, "description": text} for code, text in meanings.items()}
+
+
+RESPONSES = documented(
+    {
+        400: "The body is not JSON or, in plain text, the URL or headers are too long.",
+        401: "The API key is missing or wrong.",
+        403: "The limited key may not call this; the service is read-only; or, with no key set, "
+        "the request names another host or comes from another origin.",
+        413: f"The body is {limits.TOO_LARGE}.",
+        415: "The body was not sent as `application/json`.",
+        422: "A field is unknown, missing or invalid; `field` names it. Nothing was changed.",
+        "4XX": "There is no such route or method.",
+    }
+)
+RESPONSES[400]["content"] = {"text/plain": {}}
+STORE_RESPONSES = documented(
+    {
+        503: "The event log cannot be reached or written. Send the request again later.",
+        507: "The disk is full. Send the request again later.",
+    }
+)
 
 
 def _respond(status: int, field: str | None, reason: str, headers: Any = None) -> JSONResponse:

@@ -16,12 +16,18 @@ from quadwalk.service.store.results import Impression
 class ServedList(UnknownItems):
     """The fields beside a list's `items`."""
 
-    id: str = Field(description="An event that gives this as `recommendation` counts for the list.")
+    id: str | None = Field(
+        description="An event that gives this as `recommendation` counts for the list. "
+        "A preview has none."
+    )
     model: str = Field(description="`champion`, or `challenger` in a trial.")
 
 
-def list_response(context: UserContext, place: Place, table: pl.DataFrame, **more: Any) -> Response:
+def list_response(
+    context: UserContext, place: Place, table: pl.DataFrame, is_preview: bool, **more: Any
+) -> Response:
     """`{"items": the table's rows, "id", "model", **more}`. The table has an `item` column."""
     shown = Impression(time.time(), context.role, place, context.trial_user)
-    list_id = context.recorder.record(shown, table.get_column("item").to_list())
+    items = table.get_column("item").to_list()
+    list_id = None if is_preview else context.recorder.record(shown, items)
     return table_response("items", table, id=list_id, model=context.role, **more)

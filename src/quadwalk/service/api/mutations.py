@@ -5,29 +5,23 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
-from typing import Annotated
 
 import polars as pl
-from fastapi import HTTPException, Path, Request, Response
+from fastapi import HTTPException, Request, Response
 
 from quadwalk.model.state import State
 from quadwalk.model.updating import as_spelt
 from quadwalk.service import limits
 from quadwalk.service.api import responses
-from quadwalk.service.api.dependencies import Registry, new_router, unknown_among
-from quadwalk.service.api.errors import ApiError
-from quadwalk.service.api.fields import Id
+from quadwalk.service.api.dependencies import PathId, Registry, new_router, unknown_among
+from quadwalk.service.api.errors import ApiError, documented
 from quadwalk.service.api.requests import Event, Events, Items, Merge, Retraction, Stock, Users
 from quadwalk.service.attributes import AttributeMisfit, attribute_table
 from quadwalk.service.reconcile import unlogged_events
 from quadwalk.service.registry import ModelRegistry
 from quadwalk.service.store.writer import LogWriter
 
-router = new_router("mutations")
-
-DeletedId = Annotated[
-    Id, Path(description="The id, as it is in your data.", examples=["no-such-id"])
-]
+router = new_router("mutations", uses_store=True)
 
 # Deleting the user "42/history" would look like success and erase nothing.
 _MISTAKEN = re.compile(
@@ -41,7 +35,12 @@ _LINGERS = "Erased, but another program's read of the log keeps the bytes on dis
 
 @router.post("/events")
 async def add_events(body: Events, registry: Registry) -> responses.Logged:
-    """Log events, all or none. Give each an `id` of its own, and a retry counts once."""
+    """Log events, all or none. Give each an `id` of its own, and a retry counts once.
+
+    The example sends none, as a logged event is learned from. A real one looks like this:
+
+        {"events": [{"id": "order-881/1", "user": "196", "item": "242", "basket": "order-881"}]}
+    """
     model, state = registry.model(), registry.champion.state
     _check_events(body.events, state.rating_scale)
     events = _not_erased(body.events, state)
@@ -123,7 +122,12 @@ async def merge(body: Merge, registry: Registry) -> responses.Merged:
 
 @router.post("/items")
 async def add_items(body: Items, registry: Registry) -> responses.Added:
-    """Add items, or change their titles, categories and attributes. This counts at once."""
+    """Add items, or change their titles, categories and attributes. This counts at once.
+
+    The example sends none, as an added item stays. A real one looks like this:
+
+        {"items": [{"item": "sku-9", "title": "Green tea", "categories": ["Tea"], "price": 3.5}]}
+    """
     model = registry.model()
     _check_attributes("items", body.items, model.items.schema)
     deleted = await registry.write(lambda log: log.add_items(body.items))
@@ -134,7 +138,12 @@ async def add_items(body: Items, registry: Registry) -> responses.Added:
 
 @router.post("/users")
 async def add_users(body: Users, registry: Registry) -> responses.Added:
-    """Set users' attributes. A user needs none, and no registering."""
+    """Set users' attributes. A user needs none, and no registering.
+
+    The example sends none. A real one looks like this:
+
+        {"users": [{"user": "196", "country": "FR"}]}
+    """
     _check_attributes("users", body.users, registry.model().user_attributes.schema)
     given = {user["user"] for user in body.users}
     known = sum(registry.context(user).is_known for user in given)
@@ -166,7 +175,7 @@ async def change_stock(body: Stock, registry: Registry) -> responses.UnknownItem
 
 
 @router.delete("/items/{item:id}", status_code=204)
-async def delete_item(item: DeletedId, registry: Registry, request: Request) -> None:
+async def delete_item(item: PathId, registry: Registry, request: Request) -> None:
     """Delete an item for good: from lists now, and with its events at the next refit."""
     _check_path(request)
     await registry.write(lambda log: log.delete_item(item))
@@ -178,7 +187,7 @@ async def delete_item(item: DeletedId, registry: Registry, request: Request) -> 
     responses={204: {"headers": _ERASED}, 202: {"description": _LINGERS, "headers": _ERASED}},
     response_class=Response,
 )
-async def forget(user: DeletedId, registry: Registry, request: Request) -> Response:
+async def forget(user: PathId, registry: Registry, request: Request) -> Response:
     """Erase a user's history and attributes now, and their influence at the next refit."""
     _check_path(request)
     was_found = await _erase(user, registry)
@@ -203,7 +212,7 @@ def _check_path(request: Request) -> None:
         raise HTTPException(405, reason, {"Allow": "GET"})
 
 
-@router.post("/refit", status_code=202)
+@router.post("/refit", status_code=202, responses=documented({409: "The model stores no events."}))
 async def refit(registry: Registry) -> dict[str, str]:
     """Refit the model with the log, in the background. /v1/model shows how it goes."""
     if not any(served.state.has_events for served in registry.served.values()):

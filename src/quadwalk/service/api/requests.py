@@ -34,13 +34,17 @@ else:
 
 
 class Search(StrictModel):
-    q: str = Field("", max_length=limits.TEXT, description="Part of an id or a title.")
-    k: K = 10
+    q: str = Field("", max_length=limits.TEXT, description="What to look for.")
+    k: K = Field(10, description="How many matches.")
+
+
+class Lookup(StrictModel):
+    item: Ids = Field(description="An item's id; repeat it for several.")
 
 
 class Events(StrictModel):
     events: Annotated[list[Event], max_length(limits.BATCH)] = Field(
-        description="They are logged in this order.", examples=[[]]
+        description="They are logged in this order."
     )
 
 
@@ -48,25 +52,22 @@ class Items(StrictModel):
     items: Annotated[list[Item], max_length(limits.BATCH)] = Field(
         description="Any further field is an attribute, such as `price`. "
         "What is left out or null stays as it was.",
-        examples=[[]],
     )
 
 
 class Users(StrictModel):
     users: Annotated[list[User], max_length(limits.BATCH)] = Field(
-        description="Any field beside `user` is an attribute, such as `country`.", examples=[[]]
+        description="Any field beside `user` is an attribute, such as `country`."
     )
 
 
 class Stock(StrictModel):
-    hide: Ids = Field([], description="Items to keep out of every list.", examples=[[]])
-    show: Ids = Field([], description="Hidden items to allow again.", examples=[[]])
+    hide: Ids = Field([], description="Items to keep out of every list.")
+    show: Ids = Field([], description="Hidden items to allow again.")
 
 
 class Retraction(StrictModel):
     """Either `ids`, or both ends of a span of arrival."""
-
-    model_config = {"json_schema_extra": {"examples": [{"ids": []}]}}  # noqa: RUF012
 
     ids: Annotated[list[EventId], max_length(limits.BATCH)] | None = Field(
         None, description="The events' own ids."
@@ -76,5 +77,5 @@ class Retraction(StrictModel):
 
 
 class Merge(StrictModel):
-    user: Id = Field(description="The id whose events move.", examples=["example-visitor"])
-    into: Id = Field(description="The user who gets them.", examples=["example-customer"])
+    user: Id = Field(description="The id whose events move.")
+    into: Id = Field(description="The user who gets them.")

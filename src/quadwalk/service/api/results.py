@@ -9,7 +9,7 @@ from quadwalk.service.api.dependencies import Registry, new_router
 from quadwalk.service.api.fields import StrictModel
 from quadwalk.service.results import LiveResults, live_results
 
-router = new_router("results")
+router = new_router("results", uses_store=True)
 
 
 class ResultsParams(StrictModel):

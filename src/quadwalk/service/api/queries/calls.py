@@ -12,6 +12,7 @@ from quadwalk.model.arguments import RuleError
 from quadwalk.model.request import PersonalRules
 from quadwalk.service.api.dependencies import unknown_among
 from quadwalk.service.api.errors import ApiError
+from quadwalk.service.api.responses import specific_first
 from quadwalk.service.registry import UserContext
 
 _RULES = frozenset(PersonalRules.__annotations__)
@@ -57,4 +58,5 @@ def unknown_items(context: UserContext, *more: list[str] | None) -> list[str]:
 
 def with_categories(model: Model, table: pl.DataFrame) -> pl.DataFrame:
     described = model.items.select("item", "categories")
-    return table.join(described, on="item", how="left", maintain_order="left")
+    joined = table.join(described, on="item", how="left", maintain_order="left")
+    return specific_first(model, joined)

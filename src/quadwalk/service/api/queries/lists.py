@@ -14,6 +14,7 @@ from quadwalk.service.api.dependencies import (
     query_docs,
     registry_of,
 )
+from quadwalk.service.api.errors import documented
 from quadwalk.service.api.lists import list_response
 from quadwalk.service.api.queries import responses
 from quadwalk.service.api.queries.calls import (
@@ -45,6 +46,7 @@ _PERSONAL: dict[str, Any] = {
     "openapi_extra": query_docs(PersonalParams),
 }
 _PLACE: dict[str, Any] = _PERSONAL | {"openapi_extra": query_docs(PlaceParams)}
+_NO_ITEM = documented({404: "The model knows none of the items asked about."})
 
 
 @router.get("/users/{user:id}/recommendations", **_PERSONAL)
@@ -69,27 +71,27 @@ async def rank(body: RankBody, registry: Registry) -> Response:
     return _respond(context, "recommendations", table.head(body.k), body, body.candidates)
 
 
-@router.get("/items/{item:id}/similar", **_PLACE)
+@router.get("/items/{item:id}/similar", responses=_NO_ITEM, **_PLACE)
 async def similar(item: PathId, request: Request) -> Response:
     """Alternatives to this item."""
     params = parse_query(PlaceParams, request)
     return _place((await registry_of(request)).context(params.user), "similar", params, [item])
 
 
-@router.post("/similar", response_model=responses.Recommendations)
+@router.post("/similar", responses=_NO_ITEM, response_model=responses.Recommendations)
 async def similar_to(body: PlaceBody, registry: Registry) -> Response:
     """Alternatives to several items."""
     return _place(registry.context(body.user, body.history), "similar", body, body.items)
 
 
-@router.get("/items/{item:id}/together", **_PLACE)
+@router.get("/items/{item:id}/together", responses=_NO_ITEM, **_PLACE)
 async def together(item: PathId, request: Request) -> Response:
     """What is bought with this item."""
     params = parse_query(PlaceParams, request)
     return _place((await registry_of(request)).context(params.user), "together", params, [item])
 
 
-@router.post("/together", response_model=responses.Recommendations)
+@router.post("/together", responses=_NO_ITEM, response_model=responses.Recommendations)
 async def together_with(body: PlaceBody, registry: Registry) -> Response:
     """What is bought with a cart."""
     return _place(registry.context(body.user, body.history), "together", body, body.items)
@@ -111,6 +113,7 @@ async def trending_for(body: TrendingBody, registry: Registry) -> Response:
 @router.get(
     "/items/{item:id}/audience",
     response_model=responses.AudienceList,
+    responses=_NO_ITEM,
     openapi_extra=query_docs(AudienceParams),
 )
 async def audience(item: PathId, request: Request) -> Response:
@@ -119,7 +122,7 @@ async def audience(item: PathId, request: Request) -> Response:
     return await _audience(await registry_of(request), [item], params)
 
 
-@router.post("/audience", response_model=responses.AudienceList)
+@router.post("/audience", response_model=responses.AudienceList, responses=_NO_ITEM)
 async def audience_for(body: AudienceBody, registry: Registry) -> Response:
     """The users most likely to take any of these items."""
     return await _audience(registry, body.items, body)
@@ -143,7 +146,7 @@ def _respond(
 ) -> Response:
     unknown = unknown_items(context, items, params.viewing, params.only)
     table = with_categories(context.model, table) if params.details else table
-    return list_response(context, place, table, unknown_items=unknown)
+    return list_response(context, place, table, params.preview, unknown_items=unknown)
 
 
 async def _audience(registry: ModelRegistry, items: list[str], params: AudienceParams) -> Response:

@@ -42,13 +42,13 @@ Items = Annotated[list[Id], Field(min_length=1), max_length(limits.K)]
 class SharedRules(StrictModel):
     """The rules that apply to a list of users as they do to a list of items."""
 
-    only: Ids | None = Field(None, description="Only these.")
-    exclude: Ids | None = Field(None, description="None of these.")
+    only: Ids | None = Field(None, description="Only these ids.")
+    exclude: Ids | None = Field(None, description="None of these ids.")
     where: str | None = Field(
-        None, description="A SQL condition on attributes.", examples=["popularity > 0"]
+        None, description="A SQL condition on attributes, such as `price < most`."
     )
     boost: str | None = Field(
-        None, description="A SQL expression that multiplies scores.", examples=["1 + popularity"]
+        None, description="A SQL expression that multiplies scores, such as `1 + margin`."
     )
     params: Values | None = Field(
         None, description="Values for the names in `where` and `boost`. In a URL, `params=most=20`."
@@ -70,6 +70,9 @@ class RuleParams(SharedRules):
         None, description="The items on the current page, which stay out of the list."
     )
     details: bool = Field(False, description="Give each item's categories.")
+    preview: bool = Field(
+        False, description="Keep this list out of live results. Leave it off on a real site."
+    )
 
 
 class PersonalParams(RuleParams):

@@ -25,6 +25,7 @@ class HistoryEntry(ItemSummary):
     rating: float | None = Field(description="The latest rating.")
     time: float | None = Field(description="Of the latest event, in seconds since 1970.")
     seen: bool = Field(description="Bought or rated, and not merely viewed or put in a cart.")
+    type: str = Field(description="`purchase` if seen, or else `cart` if it was in one, or `view`.")
 
 
 class CategoryShare(BaseModel):
@@ -56,6 +57,7 @@ class AudienceList(UnknownItems):
 
 class UserHistory(UnknownItems):
     items: list[HistoryEntry] = Field(description="Newest first.")
+    known: bool = Field(description="False for a user or visitor of whom nothing is known.")
 
 
 class Profile(UnknownItems):

@@ -2,11 +2,14 @@
 
 from typing import Annotated
 
+import numpy as np
+import polars as pl
 from fastapi import Query, Request, Response
 
+from quadwalk.data.schema import EVENT_TYPES
 from quadwalk.errors import QuadwalkError
 from quadwalk.service.api.dependencies import PathId, Registry, new_router, parse_query, query_docs
-from quadwalk.service.api.errors import ApiError
+from quadwalk.service.api.errors import ApiError, documented
 from quadwalk.service.api.queries import responses
 from quadwalk.service.api.queries.calls import (
     ask,
@@ -28,8 +31,12 @@ from quadwalk.service.registry import ModelRegistry, UserContext
 
 router = new_router("queries")
 
+_NO_USER = documented({404: "Nothing is known of the user."})
+_NO_ITEM = documented({404: "The model does not know the item."})
+_NO_RATINGS = documented({409: "The model was fitted without ratings."})
 
-@router.get("/users/{user:id}/history", response_model=responses.UserHistory)
+
+@router.get("/users/{user:id}/history", response_model=responses.UserHistory, responses=_NO_USER)
 async def history(user: PathId, registry: Registry) -> Response:
     """The user's items, newest first."""
     return _history(_known_user(registry, user))
@@ -41,7 +48,7 @@ async def history_for(body: UserBody, registry: Registry) -> Response:
     return _history(registry.context(body.user, body.history))
 
 
-@router.get("/users/{user:id}/profile", response_model=responses.Profile)
+@router.get("/users/{user:id}/profile", response_model=responses.Profile, responses=_NO_USER)
 async def profile(user: PathId, registry: Registry) -> Response:
     """The user's categories and their shares, largest first."""
     return _profile(_known_user(registry, user))
@@ -56,6 +63,7 @@ async def profile_for(body: UserBody, registry: Registry) -> Response:
 @router.get(
     "/users/{user:id}/explanation",
     response_model=responses.Explanation,
+    responses=_NO_ITEM,
     openapi_extra=query_docs(ExplanationParams),
 )
 async def explain(user: PathId, request: Request, registry: Registry) -> Response:
@@ -63,13 +71,15 @@ async def explain(user: PathId, request: Request, registry: Registry) -> Respons
     return _explanation(registry.context(user), parse_query(ExplanationParams, request))
 
 
-@router.post("/explanation", response_model=responses.Explanation)
+@router.post("/explanation", response_model=responses.Explanation, responses=_NO_ITEM)
 async def explain_for(body: ExplanationBody, registry: Registry) -> Response:
     """The parts that sum to an item's score for a posted history."""
     return _explanation(registry.context(body.user, body.history), body)
 
 
-@router.get("/users/{user:id}/predictions", response_model=responses.Predictions)
+@router.get(
+    "/users/{user:id}/predictions", response_model=responses.Predictions, responses=_NO_RATINGS
+)
 async def predict(
     user: PathId, params: Annotated[PredictionParams, Query()], registry: Registry
 ) -> Response:
@@ -77,7 +87,7 @@ async def predict(
     return _predictions(registry.context(user), params.item)
 
 
-@router.post("/predictions", response_model=responses.Predictions)
+@router.post("/predictions", response_model=responses.Predictions, responses=_NO_RATINGS)
 async def predict_for(body: PredictionBody, registry: Registry) -> Response:
     """The rating that someone with a posted history would give each item."""
     return _predictions(registry.context(body.user, body.history), body.items)
@@ -91,9 +101,15 @@ def _known_user(registry: ModelRegistry, user: str) -> UserContext:
 
 
 def _history(context: UserContext) -> Response:
-    table = context.model.history(context.user, history=context.history or [])
+    model, added = context.model, context.history or []
+    events = model._known_history(context.user, added).events
+    carted = events.item[np.flatnonzero(events.type == EVENT_TYPES.index("cart"))]
+    in_cart = pl.col("item").is_in(model.items["item"].gather(carted).implode())
+    unseen = pl.when(in_cart).then(pl.lit("cart")).otherwise(pl.lit("view"))
+    table = with_categories(model, model.history(context.user, history=added))
+    table = table.with_columns(type=pl.when("seen").then(pl.lit("purchase")).otherwise(unseen))
     return table_response(
-        "items", with_categories(context.model, table), unknown_items=unknown_items(context)
+        "items", table, known=context.is_known, unknown_items=unknown_items(context)
     )
 
 
