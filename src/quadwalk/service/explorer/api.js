@@ -1,4 +1,8 @@
+// Calls to the service, and how their failures are shown.
+
 import { $ } from "./dom.js";
+
+const PATIENCE = 30_000; // milliseconds
 
 let unlocking = null;
 
@@ -23,31 +27,48 @@ async function call(path, body) {
     method: body ? "POST" : "GET",
     headers: { "Content-Type": "application/json", ...(key && { Authorization: `Bearer ${key}` }) },
     body: body && JSON.stringify(body),
+    signal: AbortSignal.timeout(PATIENCE),
+  }).catch(({ name }) => {
+    const isSlow = name === "TimeoutError";
+    throw new Error(
+      isSlow ? "The service took too long to answer." : "The service cannot be reached.",
+    );
   });
   if (response.status === 401) {
     if (key === sessionStorage.getItem("key")) await askForKey(Boolean(key));
     return call(path, body);
   }
-  const answer = await response.json();
-  if (!response.ok) throw new Error(answer.detail);
-  return answer;
+  const answer = await response.json().catch(() => null); // a proxy's error page is not JSON
+  if (response.ok && answer) return answer;
+  const message =
+    answer?.detail ?? `The service is not answering properly (status ${response.status}).`;
+  throw Object.assign(new Error(message), { field: answer?.field });
 }
 
 export const get = (path, query = {}) => call(`${path}?${new URLSearchParams(query)}`);
 export const post = call;
 
-// Wraps an async step, so that only its latest run is shown however the answers arrive.
-export function latest(fetching, showing) {
+export function showError(error, retry) {
+  $("#error").hidden = !error;
+  $("#error span").textContent = error?.message ?? "";
+  $("#error button").onclick = retry;
+}
+
+// Wraps an async task so that only its latest run counts, however the answers arrive. The task
+// awaits each answer through `fresh`, which ends a run that a later one has overtaken.
+export function latest(task) {
   let runs = 0;
-  return async (...values) => {
+  return async function start(...values) {
     const run = ++runs;
+    const fresh = (promise) => promise.finally(() => run === runs || Promise.reject());
     try {
-      const answer = await fetching(...values);
-      if (run !== runs) return;
-      $("#trouble").hidden = true;
-      await showing(answer);
+      await task(fresh, ...values);
     } catch (error) {
-      Object.assign($("#trouble"), { hidden: false, textContent: error.message });
+      if (run !== runs) return;
+      showError(error, () => {
+        showError(null);
+        start(...values);
+      });
     }
   };
 }

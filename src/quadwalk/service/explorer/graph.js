@@ -1,29 +1,17 @@
 // One recommendation's path: categories, the user, items, categories.
 
-import { $, NEUTRAL, element, nameOf, percent, span } from "./dom.js";
+import { $, NEUTRAL, element, percent, span } from "./dom.js";
+import { actionOf } from "./history.js";
+import { facts, nameOf } from "./items.js";
+import { GLOSSARY, stepsOf, unitsOf } from "./parts.js";
 import { drawEdges } from "./ribbons.js";
 
-const SHOWN = { tastes: 5, items: 4, categories: 2, signals: 2, kinds: 5 };
-const AGAINST = "#fb7185";
-
-const total = (parts) => parts.reduce((sum, part) => sum + part.contribution, 0);
-const byWeight = (a, b) => Math.abs(b.contribution) - Math.abs(a.contribution);
-
-const signed = (value, digits) => (value < 0 ? "−" : "+") + Math.abs(value).toFixed(digits);
-
-// Decimals enough to give the largest part two figures.
-function digitsFor(parts) {
-  const top = Math.max(...parts.map((part) => Math.abs(part.contribution))) || 1;
-  return Math.min(8, Math.max(2, 1 - Math.floor(Math.log10(top))));
-}
-
-// The largest parts of a kind, then the others as one, so that the figures still sum.
-function largest(parts, count, noun) {
-  const sorted = parts.toSorted(byWeight), rest = sorted.slice(count);
-  if (rest.length < 2) return sorted;
-  const others = { kind: rest[0].kind, title: `${rest.length} other ${noun}`, isRest: true };
-  return [...sorted.slice(0, count), { ...others, contribution: total(rest) }];
-}
+const CATEGORIES = 5; // on either side
+const AGAINST = "#fb7185",
+  OWN = "#a5b4fc";
+const GROUPS = { items: "their items", categories: "categories", signals: "other signals" };
+const DIAL =
+  "The dial brought it in for its categories. Its score alone would not put it in this list.";
 
 function node(className, colour, label, note, figure) {
   const cells = [span("name", label), note && span("note", note), figure && span("figure", figure)];
@@ -31,72 +19,79 @@ function node(className, colour, label, note, figure) {
   return element("li", { className: `node ${className}`, colour, title }, ...cells);
 }
 
-export function showGraph({ who, item, parts, score, profile, history, colourOf }) {
-  const of = (kind) => parts.filter((part) => part.kind === kind);
-  const signals = parts.filter(({ kind }) => !["item", "category"].includes(kind));
-  const groups = { "their items": of("item"), categories: of("category"), "other signals": signals };
-  const digits = digitsFor(parts);
-  const counts = (part) => Number(part.contribution.toFixed(digits)) !== 0;
-  const steps = [
-    ...largest(of("item"), SHOWN.items, "items"),
-    ...largest(of("category"), SHOWN.categories, "categories"),
-    ...largest(signals, SHOWN.signals, "signals"),
-  ].filter(counts);
-  const whole = steps.reduce((sum, part) => sum + Math.abs(part.contribution), 0);
-  const weightOf = (part) => Math.abs(part.contribution) / (whole || 1);
+function labelOf(step, own) {
+  if (own) return nameOf(own);
+  if (step.kind === "category")
+    return `${step.units < 0 ? "Little taste" : "Taste"} for ${step.name}`;
+  return step.title ?? step.name[0].toUpperCase() + step.name.slice(1);
+}
 
-  const user = node("user", "#fff", who);
+export function showGraph(item, parts, { name, profile, history, colourOf }) {
+  const { steps, signed } = stepsOf(parts);
+  const whole = steps.reduce((sum, step) => sum + Math.abs(step.contribution), 0);
+  const weightOf = (step) => (step ? Math.abs(step.contribution) / whole : 0);
+
+  const user = node("user", "#fff", name);
   const goal = node("goal", null, nameOf(item), `No. ${item.rank} in the list`);
-  const tastes = profile.slice(0, SHOWN.tastes).map(({ category, share }) => {
+  const tastes = profile.slice(0, CATEGORIES).map(({ category, share }) => {
     const colour = colourOf(category);
-    return { from: node("kind", colour, category, "", percent(share)), to: user, weight: share, colour };
+    return {
+      from: node("kind", colour, category, "", percent(share)),
+      to: user,
+      weight: share,
+      colour,
+    };
   });
 
-  const categoriesOf = new Map(history.map((row) => [row.item, row.categories]));
-  const stepColour = (part) => {
-    if (part.contribution < 0) return AGAINST;
-    if (part.kind === "category") return colourOf(part.name);
-    const own = (part.kind === "item" && categoriesOf.get(part.name)) || [];
-    const leading = profile.find(({ category }) => own.includes(category));
-    return leading ? colourOf(leading.category) : part.kind === "item" ? "#a5b4fc" : NEUTRAL;
-  };
-  const paths = steps.flatMap((part) => {
-    const colour = stepColour(part), weight = weightOf(part);
-    const isTaste = part.kind === "category" && !part.isRest;
-    const taste = `${part.contribution < 0 ? "Little taste" : "Taste"} for ${part.name}`;
-    const label = isTaste ? taste : (part.title ?? part.name);
-    const isOwn = ["item", "category"].includes(part.kind);
-    const style = `step ${isOwn ? part.kind : "signal"}`;
-    const step = node(style, colour, label, part.detail, signed(part.contribution, digits));
-    const onward = { from: step, to: goal, weight, colour, isAgainst: part.contribution < 0 };
-    step.style.setProperty("--weight", weight);
-    return isOwn ? [{ ...onward, from: user, to: step }, onward] : [onward];
+  function colourOfStep(step, own) {
+    if (step.units < 0) return AGAINST;
+    if (step.kind === "category") return colourOf(step.name);
+    const leading = own && profile.find(({ category }) => own.categories.includes(category));
+    return leading ? colourOf(leading.category) : step.group === "items" ? OWN : NEUTRAL;
+  }
+  const paths = steps.flatMap((step) => {
+    const own = step.kind === "item" && history.find((row) => row.item === step.name);
+    const colour = colourOfStep(step, own),
+      weight = weightOf(step);
+    const detail = own && !own.seen ? actionOf(own) : step.detail;
+    const box = node(`step ${step.group}`, colour, labelOf(step, own), detail, signed(step.units));
+    const onward = { from: box, to: goal, weight, colour, isAgainst: step.units < 0 };
+    box.style.setProperty("--weight", weight);
+    return step.group === "signals" ? [onward] : [{ ...onward, from: user, to: box }, onward];
   });
 
-  const kinds = item.categories.slice(0, SHOWN.kinds).map((category) => {
-    const part = of("category").find(({ name }) => name === category);
-    const weight = part && counts(part) ? weightOf(part) : 0, colour = colourOf(category);
-    const figure = weight && signed(part.contribution, digits);
-    return { from: goal, to: node("kind", colour, category, part?.detail, figure), weight, colour };
+  const kinds = item.categories.slice(0, CATEGORIES).map((category) => {
+    const step = steps.find(({ kind, name }) => kind === "category" && name === category);
+    const colour = colourOf(category);
+    return { from: goal, to: node("kind", colour, category), weight: weightOf(step), colour };
   });
 
+  $("#why").hidden = false;
   $("#tastes ul").replaceChildren(...tastes.map((edge) => edge.from));
   $("#walker ul").replaceChildren(user);
   $("#steps ul").replaceChildren(...paths.filter((e) => e.to === goal).map((edge) => edge.from));
   $("#goal").replaceChildren(goal);
   $("#kinds ul").replaceChildren(...kinds.map((edge) => edge.to));
-  $("#why-title").replaceChildren("Why ", element("b", {}, nameOf(item)), "?");
-  const terms = Object.entries(groups).filter(([, members]) => members.some(counts));
-  const figure = (value) => element("b", {}, signed(value, digits));
-  $("#sum").replaceChildren(
-    ...terms.map(([label, members]) => span("term", `${label} `, figure(total(members)))),
-    span("term whole", "score ", figure(score)),
-  );
-
+  showWords(item, steps, signed);
   drawEdges([tastes, paths, kinds]);
 }
 
-export function clearGraph() {
-  for (const part of document.querySelectorAll("#graph ul, #why-title, #sum")) part.replaceChildren();
-  drawEdges([]);
+function showWords(item, steps, signed) {
+  const bold = (text) => element("b", {}, text);
+  const terms = Object.entries(GROUPS).flatMap(([group, label]) => {
+    const members = steps.filter((step) => step.group === group);
+    return members.length ? [span("term", `${label} `, bold(signed(unitsOf(members))))] : [];
+  });
+  const entries = steps
+    .filter(({ kind }) => kind in GLOSSARY)
+    .map((step) => [labelOf(step), GLOSSARY[step.kind]]);
+  if (item.isFromDial) entries.unshift(["Calibration", DIAL]);
+  $("#why-title").replaceChildren("Why ", bold(nameOf(item)), "?");
+  $("#sum").replaceChildren(...terms, span("term whole", "score ", bold(signed(unitsOf(steps)))));
+  $("#facts").textContent = [`“${item.reason}”`, facts(item.attributes)]
+    .filter(Boolean)
+    .join(" · ");
+  $("#glossary").replaceChildren(
+    ...entries.map(([term, meaning]) => element("li", {}, bold(term), ` ${meaning}`)),
+  );
 }

@@ -55,3 +55,4 @@ export function drawEdges(bundles) {
 }
 
 new ResizeObserver(() => drawEdges(drawn)).observe($("#graph"));
+matchMedia("print").onchange = () => drawEdges(drawn);
