@@ -40,3 +40,13 @@ def test_a_later_table_may_spell_a_column_otherwise():
     model = model.with_items([{"item": "2", "in_stock": False}])
     assert model.recommend_for([], where='"In Stock"')["item"].to_list() == ["3"]
     assert model.audience("3", where="Store = 'York'")["user"].to_list() == ["b"]
+
+
+def test_a_rule_may_write_an_underscore_for_a_space():
+    model = qw.fit(qw.read(EVENTS, items={**ITEMS, "In Stock": [False, False, True]}), "popular")
+    assert model.recommend_for([], where="in_stock")["item"].to_list() == ["3"]
+
+
+def test_an_audience_warns_if_it_knows_none_of_the_excluded(caplog):
+    qw.fit(qw.read(EVENTS), "popular").audience("3", exclude=["a@example.org"])
+    assert "knows none of the users" in caplog.text

@@ -80,8 +80,9 @@ class AttributeTable:
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
-        """Names are matched in any case, unless that is ambiguous."""
-        return {name.casefold(): name for name in self.columns} | {n: n for n in self.columns}
+        """Names are matched in any case and with `_` for a space, unless that is ambiguous."""
+        ways = (lambda name: name.casefold().replace(" ", "_"), str.casefold, str)
+        return {way(name): name for way in ways for name in self.columns}
 
     @cached_property
     def _categories(self) -> dict[str, list[str]]:

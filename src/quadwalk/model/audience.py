@@ -15,7 +15,7 @@ from quadwalk.model.attributes import AttributeTable, Row
 from quadwalk.model.request import Expressions, Owned, check_caps, check_offset, check_owned
 from quadwalk.model.rules import best_first, narrowed, without
 from quadwalk.model.state import State
-from quadwalk.progress import track
+from quadwalk.progress import log, track
 
 _BLOCK_USERS = 16_384  # larger blocks take more memory, and smaller ones more calls
 
@@ -61,6 +61,8 @@ def audience_table(
 def _numbers(state: State, users: Any) -> np.ndarray:
     ids = read_users(users)["user"] if is_table(users) else users
     found = state.users.find(state.users.normalise(ids)) if ids is not None else np.empty(0, int)
+    if len(found) and (found == UNKNOWN).all():
+        log.warning("The model knows none of the users in `only` or `exclude`; are they its ids?")
     return found[found != UNKNOWN]
 
 

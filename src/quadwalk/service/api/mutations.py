@@ -15,7 +15,7 @@ from quadwalk.service import limits
 from quadwalk.service.api import responses
 from quadwalk.service.api.dependencies import PathId, Registry, new_router, unknown_among
 from quadwalk.service.api.errors import ApiError, documented
-from quadwalk.service.api.requests import Event, Events, Items, Merge, Retraction, Stock, Users
+from quadwalk.service.api.requests import Event, EventBatch, Items, Merge, Retraction, Stock, Users
 from quadwalk.service.attributes import AttributeMisfit, attribute_table
 from quadwalk.service.reconcile import unlogged_events
 from quadwalk.service.registry import ModelRegistry
@@ -34,7 +34,7 @@ _LINGERS = "Erased, but another program's read of the log keeps the bytes on dis
 
 
 @router.post("/events")
-async def add_events(body: Events, registry: Registry) -> responses.Logged:
+async def add_events(body: EventBatch, registry: Registry) -> responses.Logged:
     """Log events, all or none. Give each an `id` of its own, and a retry counts once.
 
     The example sends none, as a logged event is learned from. A real one looks like this:

@@ -42,7 +42,7 @@ class Lookup(StrictModel):
     item: Ids = Field(description="An item's id; repeat it for several.")
 
 
-class Events(StrictModel):
+class EventBatch(StrictModel):
     events: Annotated[list[Event], max_length(limits.BATCH)] = Field(
         description="They are logged in this order."
     )
