@@ -87,3 +87,8 @@ class Liking(Route):
             parts.by_item[:] += by_dislike * (pushed / (by_dislike.sum(axis=1) + 1e-30))[:, None]
             rest = rest - pushed
         add(parts.other, "predicted rating", rest)
+
+    def check(self) -> None:
+        rated = self.catalogue.scale is not None and self.traits.dislike is not None
+        if not (rated and (self.needed["ratings/scale"][1:] > 0).all()):
+            raise ValueError("liking has no scale of ratings")
