@@ -139,10 +139,11 @@ def _could_improve(best: Sparse, first: Scored, k: int, criteria: Criteria) -> n
     short = best.lengths < k
     if short.all() or (criteria.weights is None and not criteria.exact):
         return short
-    ceilings = first.at_rank(_SETTLED if criteria.exact else first.scores.shape[1])[:, 0]
-    if criteria.weights is not None:
-        ceilings = ceilings * criteria.weights.max()
-    return short | (best.values[best.indptr[1:] - 1] < ceilings)
+    # It could if, at the largest weight, the score that bounds such items beats the list's last.
+    scores = first.scores if criteria.weights is None else first.scores * criteria.weights.max()
+    ahead = (scores > best.values[best.indptr[1:] - 1, None]).sum(axis=1)
+    sizes = first.pool.sizes
+    return short | (ahead >= (np.minimum(sizes, _SETTLED) if criteria.exact else sizes))
 
 
 def _rows_of(pool: Pool, width: int) -> Sparse:

@@ -73,12 +73,12 @@ class Query:
         columns = zip(self.names, self.starts.T.copy(), strict=True)
         return {name: Sparse(indptr, items, weights, width) for name, weights in columns}
 
-    @property
+    @cached_property
     def usable(self) -> np.ndarray:
         """(n_users,) bool: whether anything is known that could shape the user's list."""
         return (self.summary[:, 0] > 0) | self.blank
 
-    @property
+    @cached_property
     def blank(self) -> np.ndarray:
         """(n_users,) bool: whether a user has no start, but has attributes or dislikes."""
         known = self.histories.links.lengths

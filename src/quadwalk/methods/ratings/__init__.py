@@ -76,7 +76,8 @@ def predict_pools(
     """Expected ratings of `items` (n_users, n_candidates), and the deviation of real ones."""
     centre, unit, noise = tables["ratings/scale"]
     users = _users_of(tables, catalogue, histories)
-    scores = (_item_factors(tables, items) * users[:, None]).sum(axis=2)
+    scores = np.einsum("uck,uk->uc", tables["ratings/item_mean"].take(items, axis=0), users)
+    scores += np.einsum("uk,k->u", users, tables["ratings/priors"][0])[:, None]
     return centre + unit * scores, float(unit * noise**0.5)
 
 

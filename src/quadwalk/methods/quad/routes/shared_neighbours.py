@@ -13,7 +13,7 @@ _DESCRIBING = 24  # neighbours that describe an item: more blur it, and cost tim
 _ITSELF = 0.5  # its own weight beside theirs, which have unit norm
 _DESCRIBED = 100  # items reached through one neighbour: keeps the time linear in the catalogue
 _NEIGHBOURS = 100  # kept for each item: accuracy against the model's size and a list's time
-_SHORT_HISTORY = 12  # mean items, below which few pairs of items ever meet
+_SHORT_HISTORY = 7  # mean items; with longer histories most pairs meet, and this adds little
 
 
 class SharedNeighbours(ThroughUsers):
