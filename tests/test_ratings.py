@@ -72,12 +72,14 @@ def test_kernel_reaches_the_closed_form_posterior():
 
     moments = other.mean.T @ other.mean + np.diag(other.variance.sum(axis=0))
     precision = moments / noise + np.diag(1 / prior.variance[0])
-    pull = other.mean.T @ given
-    mean = np.linalg.solve(precision, pull / noise + (prior.mean / prior.variance)[0])
+    moment = other.mean.T @ given
+    mean = np.linalg.solve(precision, moment / noise + (prior.mean / prior.variance)[0])
     variance = 1 / np.diag(precision)
     assert own.mean[0] == pytest.approx(mean, abs=1e-5)
     assert own.variance[0] == pytest.approx(variance, abs=1e-5)
-    expected = given @ given - 2 * pull @ mean + mean @ moments @ mean + np.diag(moments) @ variance
+    expected = (
+        given @ given - 2 * moment @ mean + mean @ moments @ mean + np.diag(moments) @ variance
+    )
     assert error == pytest.approx(expected, rel=1e-5)
 
 

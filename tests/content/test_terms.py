@@ -107,7 +107,7 @@ def largest_cosines(vectors, k):
 
 def values_by_rank(table, k):
     values = np.zeros((table.height, k))
-    values[table.rows, table.places] = table.values
+    values[table.rows, table.positions] = table.values
     return values
 
 

@@ -11,7 +11,7 @@ from quadwalk.methods.quad.blend import Blend
 from quadwalk.methods.quad.training import _gradient, train
 
 f32 = np.float32
-USERS, SIGNALS, PLACES, UNITS = 12, 5, 60, 8
+USERS, SIGNALS, CANDIDATES, UNITS = 12, 5, 60, 8
 
 
 @pytest.fixture(params=range(3))
@@ -31,9 +31,9 @@ def blend(random, request):
 
 def random_batch(random, merit=lambda signals: signals[:, 0]):
     """The two candidates of most merit came true."""
-    signals = random.standard_normal((USERS, SIGNALS, PLACES), f32)
-    sizes = random.integers(PLACES // 2, PLACES + 1, USERS)
-    merits = np.where(np.arange(PLACES) < sizes[:, None], merit(signals), -np.inf)
+    signals = random.standard_normal((USERS, SIGNALS, CANDIDATES), f32)
+    sizes = random.integers(CANDIDATES // 2, CANDIDATES + 1, USERS)
+    merits = np.where(np.arange(CANDIDATES) < sizes[:, None], merit(signals), -np.inf)
     hits = merits >= np.sort(merits)[:, [-2]]
     return TrainingBatch(pack(signals, np.arange(USERS)), sizes, hits, np.full(USERS, 4), False)
 
@@ -48,7 +48,7 @@ def logits(blend, signals):
 
 
 def test_squashing_is_about_a_signed_logarithm(random, blend):
-    signals = random.standard_normal((USERS, SIGNALS, PLACES), f32) ** 7
+    signals = random.standard_normal((USERS, SIGNALS, CANDIDATES), f32) ** 7
     signals[:, :, 0] = 0
     expected = np.sign(signals) * np.log2(1 + np.abs(signals) * blend.scales[:, None])
     assert np.abs(blend.squash(signals) - expected).max() < 0.087  # a chord's gap from log2
@@ -56,7 +56,7 @@ def test_squashing_is_about_a_signed_logarithm(random, blend):
 
 
 def test_packing_rounds_the_chosen_users_and_stops_at_the_ends(random):
-    signals = 20 * random.standard_normal((USERS, SIGNALS, PLACES), f32)
+    signals = 20 * random.standard_normal((USERS, SIGNALS, CANDIDATES), f32)
     expected = signals[[3, 1]].clip(-32767 * QUANTUM, 32767 * QUANTUM)
     np.testing.assert_allclose(
         QUANTUM * pack(signals, np.array([3, 1])), expected, atol=0.51 * QUANTUM
@@ -64,7 +64,7 @@ def test_packing_rounds_the_chosen_users_and_stops_at_the_ends(random):
 
 
 def test_logits_follow_the_formula(random, blend):
-    signals = random.standard_normal((USERS, SIGNALS, PLACES), f32)
+    signals = random.standard_normal((USERS, SIGNALS, CANDIDATES), f32)
     sizes = random_batch(random).sizes
     sizes[:2] = 0, 1
     found = blend.logits(signals, sizes)
@@ -74,7 +74,7 @@ def test_logits_follow_the_formula(random, blend):
 
 
 def test_attributions_sum_to_the_rise_and_spare_unchanged_signals(random, blend):
-    signals, reference = random.standard_normal((SIGNALS, PLACES)), random.random((SIGNALS, 1))
+    signals, reference = random.standard_normal((SIGNALS, CANDIDATES)), random.random((SIGNALS, 1))
     signals[2], signals[:, :1] = reference[2], reference
     parts = blend.attribute(signals, reference)
     rise = logits(blend, signals) - logits(blend, reference)

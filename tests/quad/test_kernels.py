@@ -259,7 +259,7 @@ def some_sessions(random):
     items, steps = map(np.concatenate, zip(*sessions, strict=True))
     indptr = offsets(np.array([len(items) for items, _ in sessions]))
     table = Sparse(indptr, items.astype(np.uint32), steps.astype(f32), ITEMS)
-    return sessions, table, table.weighted(table.places).transposed()
+    return sessions, table, table.weighted(table.positions).transposed()
 
 
 def test_items_nearby_in_time(random):

@@ -75,7 +75,7 @@ class Sparse(NamedTuple):
         return np.arange(self.height).repeat(self.lengths)
 
     @property
-    def places(self) -> np.ndarray:
+    def positions(self) -> np.ndarray:
         """The position of each entry in its row, from 0."""
         return np.arange(len(self.indices)) - self.indptr[:-1].repeat(self.lengths)
 
@@ -94,8 +94,8 @@ class Sparse(NamedTuple):
         count_ahead(self.indices, cursors)
         return np.diff(cursors[1:])
 
-    def placed(self) -> "Sparse":
-        """The same entries, valued by their `places`."""
+    def with_positions(self) -> "Sparse":
+        """The same entries, valued by their `positions`."""
         positions = np.empty_like(self.values)
         _number_rows(self.indptr, positions)
         return self._replace(values=positions)

@@ -135,7 +135,7 @@ class Recommender(ABC, Generic[S]):
         """Users' attributes in the form that `Criteria` takes. A row that says nothing is empty."""
         return Sparse.empty(len(attributes), 0)
 
-    def retuned(self, changes: Mapping[str, Any]) -> Self:
+    def with_settings(self, changes: Mapping[str, Any]) -> Self:
         """The same tables under other values of `list_settings`."""
         before = self.settings.model_dump()
         settings = self.settings.parse(before | dict(changes))

@@ -54,7 +54,7 @@ class Cwqg(Walk[CwqgSettings]):
         degree = np.maximum(self.catalogue.degree[weights.indices], 1)
         order = np.lexsort((-degree, -weights.values / degree, weights.rows))
         walk = Sparse.ones(weights.indptr, weights.indices[order], weights.width)
-        return walk.where(walk.places < self.settings.restarts)
+        return walk.where(walk.positions < self.settings.restarts)
 
     def category_weights(self, histories: Histories) -> Sparse:
         """Eq. 2 and 3: W(g), the visited items in each category, heaviest first."""
@@ -66,11 +66,11 @@ class Cwqg(Walk[CwqgSettings]):
     def quotas(self, histories: Histories, k: int) -> Sparse:
         """Eq. 4: `k` places for the heaviest categories by weight, rounded by largest remainder."""
         weights = self.category_weights(histories)
-        top = weights.where(weights.places < self.settings.top_categories)
+        top = weights.where(weights.positions < self.settings.top_categories)
         rows = top.rows
         whole, remainder = np.divmod(k * top.values.astype(np.float64), top.row_sums()[rows])
         spare = k - np.bincount(rows, whole, top.height)
-        whole[np.lexsort((-remainder, rows))] += top.places < spare[rows]
+        whole[np.lexsort((-remainder, rows))] += top.positions < spare[rows]
         return top.weighted(whole)
 
     def rank(self, histories: Histories, k: int, criteria: Criteria) -> Sparse:

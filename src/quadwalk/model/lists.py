@@ -60,7 +60,7 @@ def make_lists(ranking: Ranking, request: Request, filters: UserFilters) -> List
     else:
         lists = _select(ranking, request.offset + request.k, request, filters)
     if request.offset:
-        places = lists.entries.places - request.offset
+        places = lists.entries.positions - request.offset
         lists = lists.where((places >= 0) & (places < request.k))
     # Under a narrower mask, a later round may find a better item than an earlier one did.
     return lists if request.caps is None else lists.best_first()
@@ -107,7 +107,7 @@ def _best_for_many(ranking: Ranking, k: int, caps: Caps | None, filters: UserFil
     has_more = lists.entries.lengths >= depth
     if filters.exclude is not None:
         lists = lists.where(~filters.exclude.contains(lists.entries.rows, lists.entries.indices))
-    lists = lists.where(lists.entries.places < depth)
+    lists = lists.where(lists.entries.positions < depth)
     if caps is not None:
         lists = lists.where(caps.admit(lists.entries, k))
     if not (short := has_more & (lists.entries.lengths < k)).any():

@@ -125,7 +125,9 @@ class Model(Queries):
 
     def with_settings(self, /, **settings: Any) -> "Model":
         """The model that a fit with these settings gives, if they change its lists alone."""
-        return Model(replace(self._state, recommender=self._state.recommender.retuned(settings)))
+        return Model(
+            replace(self._state, recommender=self._state.recommender.with_settings(settings))
+        )
 
     def with_tags(self, /, **tags: Any) -> "Model":
         """The same model with these notes added to `tags`."""

@@ -70,7 +70,7 @@ class Ranking(NamedTuple):
             self.method, extra.indices, personal.repeat(extra.lengths), self.boost
         )
         entries = ranked.plus(extra.weighted(scores))
-        return Lists(entries, entries.places >= ranked.lengths.repeat(entries.lengths))
+        return Lists(entries, entries.positions >= ranked.lengths.repeat(entries.lengths))
 
     def _most_popular(self, count: int) -> np.ndarray:
         """At least `count` eligible items if there are so many, without a pass over all."""

@@ -83,7 +83,7 @@ def list_columns(state: State, lists: Lists, offset: int) -> list[pl.Series]:
     if entries.height == 1 and offset + size <= len(_RANKS):
         ranks = _RANKS.slice(offset, size)
     else:
-        ranks = pl.Series("rank", entries.places + 1 + offset)
+        ranks = pl.Series("rank", entries.positions + 1 + offset)
     if np.count_nonzero(lists.fallback):
         sources = state.sources[pl.Series(lists.fallback.astype(np.uint32))]
     else:

@@ -63,8 +63,8 @@ def parse(text: str) -> Parsed:
     except TokenError:
         raise QuadwalkError("a quotation mark or a comment is not closed") from None
     except ParseError as error:
-        fault = error.errors[0] if error.errors else {}
-        place = f" at {fault['highlight']!r}, character {fault['col']}" if fault else ""
+        detail = error.errors[0] if error.errors else {}
+        place = f" at {detail['highlight']!r}, character {detail['col']}" if detail else ""
         raise QuadwalkError(f"not a SQL expression{place}") from None
     except RecursionError:
         raise QuadwalkError("nested too deeply") from None

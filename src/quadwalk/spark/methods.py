@@ -45,7 +45,7 @@ class _ShardedContext(FitContext):
 
         def on_shard(steps: Sparse, sources: np.ndarray) -> Tables:
             context = replace(bare, steps=steps)
-            context.occurrences = steps.weighted(steps.places).where(sources).transposed()
+            context.occurrences = steps.weighted(steps.positions).where(sources).transposed()
             return build(context)
 
         return self.shards.build(on_shard)

@@ -130,5 +130,5 @@ def _cut_short(histories: Histories, timed: bool) -> Histories:
     rows = Sparse.ones(events.indptr, events.item, 0)
     when = events.time if timed else hash_fraction(events.item + (rows.rows << 32))
     kept = np.empty(len(events.item), np.bool_)
-    kept[newest_first(events.indptr, when)[0]] = rows.places <= rows.rows % _SHORT_LENGTH
+    kept[newest_first(events.indptr, when)[0]] = rows.positions <= rows.rows % _SHORT_LENGTH
     return events.where(kept).histories(histories.links.width)

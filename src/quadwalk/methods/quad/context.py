@@ -82,7 +82,7 @@ class FitContext:
     @cached_property
     def occurrences(self) -> Sparse:
         """(n_items, n_users), valued by the item's position in the user's row."""
-        return self.steps.placed().transposed()
+        return self.steps.with_positions().transposed()
 
     def sample(self, events: int) -> Sparse:
         """The rows of `steps` of as many users as hold about this many events."""

@@ -39,8 +39,8 @@ def from_the_end(events: Events, tie_breakers: np.ndarray | None = None) -> np.n
     else:
         shuffled = newest_first(events.indptr, tie_breakers)[0]
         order = shuffled[newest_first(events.indptr, events.time[shuffled])[0]]
-        steps = rows.places
-    positions, lengths = rows.places, rows.lengths
+        steps = rows.positions
+    positions, lengths = rows.positions, rows.lengths
     few = np.clip(lengths * _LAST_SHARE, 1, _MAX_LAST).astype(np.int64).repeat(lengths)
     new_time = (positions == 0) | (np.diff(steps, prepend=0) > 0)
     new_group = new_time & (np.diff(_carried(positions, new_time) // few, prepend=0) > 0)

@@ -37,5 +37,5 @@ def truncate(
     links = Sparse(links.indptr, links.indices[order], links.values[order], links.width)
     if not too_long:
         return Truncated(links, entries[order], steps)
-    kept = links.places < length
+    kept = links.positions < length
     return Truncated(links.where(kept), entries[order[kept]], steps[kept])

@@ -35,7 +35,7 @@ def popular_ndcg(catalogue: Catalogue, excluded: Sparse, targets: Sparse) -> np.
     nothing = Sparse.empty(targets.height, targets.width)
     lists = top_up(nothing, catalogue.by_popularity, excluded, _K)
     hits = np.zeros((targets.height, _K), np.bool_)
-    hits[lists.rows, lists.places] = targets.contains(lists.rows, lists.indices)
+    hits[lists.rows, lists.positions] = targets.contains(lists.rows, lists.indices)
     return _ndcg(hits, targets.lengths)
 
 

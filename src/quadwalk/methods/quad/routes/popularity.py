@@ -55,7 +55,10 @@ def _sums_over_users(context: FitContext) -> np.ndarray:
     sums = np.zeros((3, occurrences.height))
     sums[0], sums[1] = occurrences.lengths, context.links.scaled(np.log1p(lengths)).column_sums()
     if context.traits.timed:
-        sums[2] = sums[0] / 2 - context.steps.placed().scaled(inverse_power(lengths)).column_sums()
+        sums[2] = (
+            sums[0] / 2
+            - context.steps.with_positions().scaled(inverse_power(lengths)).column_sums()
+        )
     return sums
 
 

@@ -63,8 +63,8 @@ class SessionKnn(Route):
     @classmethod
     def build(cls, context: FitContext, needed: Tables) -> Tables:
         sample = context.sample(_MAX_EVENTS)
-        occurrences = sample.placed().transposed()
-        kept = occurrences.places < _MAX_OCCURRENCES
+        occurrences = sample.with_positions().transposed()
+        kept = occurrences.positions < _MAX_OCCURRENCES
         return {"sessions": sample, "occurrences": occurrences.where(kept)}
 
     @cached_property
@@ -121,7 +121,7 @@ class SessionKnn(Route):
 
     def check(self) -> None:
         sessions, occurrences = self.tables["sessions"], self.tables["occurrences"]
-        strides = np.diff(sessions.values, prepend=0)[sessions.places > 0]
+        strides = np.diff(sessions.values, prepend=0)[sessions.positions > 0]
         lengths = np.minimum(sessions.lengths, MAX_HISTORY)[occurrences.indices]
         inside = (occurrences.values >= 0) & (occurrences.values < lengths)
         if not (inside.all() and ((strides == 0) | (strides == 1)).all()):

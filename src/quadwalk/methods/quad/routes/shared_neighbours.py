@@ -33,7 +33,7 @@ class SharedNeighbours(ThroughUsers):
     def build(cls, context: FitContext, needed: Tables) -> Tables:
         walk = needed["users/neighbours"]
         itself = Sparse.identity(walk.height)
-        vectors = unit_rows(walk.where(walk.places < _DESCRIBING))
+        vectors = unit_rows(walk.where(walk.positions < _DESCRIBING))
         vectors = unit_rows(vectors.plus(itself.weighted(_ITSELF)))
         described = product(itself, vectors.transposed(), _DESCRIBED)
         return {"neighbours": product(vectors, described, _NEIGHBOURS, excluded=itself)}
