@@ -93,16 +93,13 @@ class ThroughTime(Route):
             yield Nomination(query.start("recent"), self.tables[name], share, constants.budget)
 
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
-        each, around, count = (
-            len(query.names) + 2,
-            self.tables["around"],
-            self.constants.hop_sources,
-        )
+        each, around = len(query.names) + 2, self.tables["around"]
         for number, name in enumerate(_WINDOWS):
             along_table(
                 query.links, query.starts, self.tables[name], pool, out, first + number * each
             )
         if self.name not in query.cache:  # a further pool hops from the first one's candidates
+            count = min(self.constants.hop_sources, pool.items.shape[1])
             sources = pool.items[:, :count].flatten()
             mass = out[:, first + query.names.index("recent"), :count].flatten()
             indptr = np.arange(0, len(sources) + 1, count)
