@@ -9,7 +9,7 @@ from quadwalk.methods.quad.context import FitContext
 from quadwalk.methods.quad.routes.users import ThroughUsers
 from quadwalk.methods.walk import unit_rows
 
-_DESCRIBING = 24  # neighbours that describe an item: more blur it, and cost time
+_DESCRIBING = 60  # neighbours that describe an item: more blur it, and cost time
 _ITSELF = 0.5  # its own weight beside theirs, which have unit norm
 _DESCRIBED = 100  # items reached through one neighbour: keeps the time linear in the catalogue
 _NEIGHBOURS = 100  # kept for each item: accuracy against the model's size and a list's time
