@@ -52,7 +52,8 @@ def test_a_signal_added_since_has_no_weight(saved, model):
 
 
 def test_a_signal_removed_since_is_an_error(saved, monkeypatch):
-    monkeypatch.delitem(popularity._SIGNALS, "inflow")
+    fewer = {name: kind for name, kind in popularity._SIGNALS.items() if name != "inflow"}
+    monkeypatch.setattr(popularity, "_SIGNALS", fewer)
     with pytest.raises(qw.QuadwalkError, match=r"popularity/inflow.*fit it again"):
         qw.load(saved)
 
