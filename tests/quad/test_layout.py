@@ -19,6 +19,7 @@ from quadwalk.methods.quad.starts import StartConstants
 def saved(model, tmp_path_factory):
     path = tmp_path_factory.mktemp("layout") / "model.qw"
     model.save(path)
+    model.recommend("1")  # so that the shared model sets up its routes before any is patched
     return path
 
 

@@ -152,12 +152,12 @@ def test_a_shops_export_reads_as_on_one_machine(qs, spread, monkeypatch):
     monkeypatch.setattr(Pipeline, "build", watched)
     settings, reading = {"repeats": True, "holdout": "date"}, {"item": "thing"}
     ours = qs.fit(spread(orders), reading=reading, sample_events=30_000, **settings)
+    *our_trials, our_final = built_on
     theirs = qw.fit(qw.read(orders, **reading), **settings)
 
-    our_trial, our_final, _, their_final = built_on
-    assert our_final == their_final
+    assert our_final == built_on[-1]
     # The sample is half of the events; the hold-out leaves everyone's, but for the latest few.
-    assert 0.75 < our_trial / our_final < 0.97
+    assert our_trials and all(0.75 < trial / our_final < 0.97 for trial in our_trials)
     assert_same_catalogue(ours, theirs)
     assert_same_table(*(method_of(model).tables["time/next"] for model in (ours, theirs)))
     assert list(method_of(ours).facts["routes"]) == list(method_of(theirs).facts["routes"])
