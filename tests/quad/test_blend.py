@@ -1,10 +1,13 @@
 """The blend against its formula, and its training against finite differences."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.optimize import brentq
 from scipy.special import expit, softmax
 
+from quadwalk.kernels import network
 from quadwalk.kernels.network import QUANTUM, pack
 from quadwalk.methods.quad.batches import TrainingBatch
 from quadwalk.methods.quad.blend import Blend
@@ -29,13 +32,18 @@ def blend(random, request):
     )
 
 
-def random_batch(random, merit=lambda signals: signals[:, 0]):
+def random_batch(random, merit=lambda signals: signals[:, 0], sampled=False):
     """The two candidates of most merit came true."""
     signals = random.standard_normal((USERS, SIGNALS, CANDIDATES), f32)
     sizes = random.integers(CANDIDATES // 2, CANDIDATES + 1, USERS)
     merits = np.where(np.arange(CANDIDATES) < sizes[:, None], merit(signals), -np.inf)
     hits = merits >= np.sort(merits)[:, [-2]]
-    return TrainingBatch(pack(signals, np.arange(USERS)), sizes, hits, np.full(USERS, 4), False)
+    stands_for = (
+        random.choice([1, 4], hits.shape).astype(f32) if sampled else np.ones_like(hits, f32)
+    )
+    return TrainingBatch(
+        False, pack(signals, np.arange(USERS)), sizes, hits, stands_for, np.full(USERS, 4)
+    )
 
 
 def logits(blend, signals):
@@ -73,6 +81,15 @@ def test_logits_follow_the_formula(random, blend):
         np.testing.assert_allclose(ours[:size], own[:size], atol=1e-5)
 
 
+def test_softmax_keeps_its_first_normalisers_for_further_logits(random):
+    first, further = 3 * random.standard_normal((2, USERS, CANDIDATES), f32)
+    expected = np.exp([first, further]) / np.exp(first).sum(axis=1, keepdims=True)
+    normalisers = np.full((USERS, 1), np.nan, f32)
+    network.softmax(first, normalisers)
+    network.softmax(further, normalisers)
+    np.testing.assert_allclose([first, further], expected, rtol=1e-4)
+
+
 def test_attributions_sum_to_the_rise_and_spare_unchanged_signals(random, blend):
     signals, reference = random.standard_normal((SIGNALS, CANDIDATES)), random.random((SIGNALS, 1))
     signals[2], signals[:, :1] = reference[2], reference
@@ -85,7 +102,7 @@ def test_attributions_sum_to_the_rise_and_spare_unchanged_signals(random, blend)
 def loss(blend, batch):
     """The logistic loss, each user's at their best intercept."""
     total = 0
-    scores = logits(blend, QUANTUM * batch.signals)
+    scores = logits(blend, QUANTUM * batch.signals) + np.log(batch.stands_for)
     for own, size, hits in zip(scores, batch.sizes, batch.hits, strict=True):
         own, hits = own[:size], hits[:size]
         own = own + brentq(lambda b, x, n: expit(x + b).sum() - n, -50, 50, (own, hits.sum()))
@@ -94,11 +111,11 @@ def loss(blend, batch):
 
 
 def test_the_gradient_is_the_slope_of_the_loss(random, blend):
-    batch, slopes = random_batch(random), []
+    batch, slopes = random_batch(random, sampled=True), []
     for name in ("weights", "biases", "outputs"):
         values = getattr(blend, name)
         for nudge in 1e-6 * np.eye(values.size).reshape(-1, *values.shape):
-            up, down = (blend._replace(**{name: values + way * nudge}) for way in (1, -1))
+            up, down = (replace(blend, **{name: values + way * nudge}) for way in (1, -1))
             slopes.append((loss(up, batch) - loss(down, batch)) / 2e-6)
     found = _gradient(blend, batch)[:, :UNITS]
     found = np.concatenate([found[:SIGNALS].T.ravel(), *found[SIGNALS:]])
@@ -110,7 +127,7 @@ def test_the_gradient_is_the_slope_of_the_loss(random, blend):
 def test_a_users_errors_cancel(random, blend, steepness):
     batch = random_batch(random)
     batch.signals[:, 1] = random.integers(-2000, 2000, (USERS, 1))  # it tells no candidates apart
-    slope = _gradient(blend._replace(outputs=blend.outputs * steepness), batch)[:, 0]
+    slope = _gradient(replace(blend, outputs=blend.outputs * steepness), batch)[:, 0]
     assert np.abs(slope[[1, SIGNALS]]).max() < 1e-4 * np.abs(slope[:SIGNALS]).max()
 
 

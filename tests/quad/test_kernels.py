@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from quadwalk.kernels import dense, signals
-from quadwalk.kernels.pools import Pool, nearest_users, nominate, top_k_of_pool
+from quadwalk.kernels.bfloat import halved, widened
+from quadwalk.kernels.pools import SHORT, Pool, nearest_users, nominate, top_k_of_pool
 from quadwalk.kernels.product import build_rows, product
 from quadwalk.kernels.selection import FULL_DEPTH, accumulator_for, sort_keys
 from quadwalk.kernels.sequences import nearby_in_time, newest_first, similar_sessions
@@ -69,6 +70,28 @@ def test_a_product_is_the_same_when_its_rows_are_crowded(random):
     assert np.array_equal(full(found), only_best(left @ right + plus, 7))
 
 
+def test_a_product_keeps_as_many_as_each_row_asks_for(random):
+    left, right, k = (
+        whole_numbers(random, 40, 9),
+        whole_numbers(random, 9, ITEMS),
+        np.arange(40) % 7,
+    )
+    expected = [only_best(row[None], own)[0] for row, own in zip(left @ right, k, strict=True)]
+    assert np.array_equal(full(product(sparse(left), sparse(right), k)), expected)
+
+
+def test_bfloat16_rounds_to_eight_bits_at_any_size(random):
+    values = random.standard_normal(1000, f32) ** 9
+    np.testing.assert_allclose(widened(halved(values.copy())), values, rtol=2**-8)
+
+
+def test_an_inverse(random):
+    tall = random.standard_normal((900, 301), f32)
+    matrix = tall.T @ tall
+    dense.invert(inverse := matrix.copy())
+    close(inverse @ matrix, np.eye(301))
+
+
 def test_dense_products(random):
     matrix, tall = whole_numbers(random, 4500, 20), random.standard_normal((20, 32), f32)
     close(dense.matmul(matrix.astype(f32), tall), matrix @ tall)
@@ -123,19 +146,24 @@ def test_signals_along_a_sparse_table(random):
     walk.check(signals.along_table, (sparse(table), walk.pool), *walk.along(table))
 
 
-def test_signals_along_a_dense_table(random):
+@pytest.mark.parametrize("stored", [np.copy, halved])
+def test_signals_along_a_dense_table(random, stored):
     walk, table = WalkCase(random), np.pad(random.standard_normal((20, 20), f32), (1, 0))
     rows = random.integers(0, 21, ITEMS, np.uint32)
-    walk.check(signals.along_dense, (table, rows, walk.pool), *walk.along(table[rows][:, rows]))
+    table = stored(table)
+    expected = walk.along(widened(table)[rows][:, rows])
+    walk.check(signals.along_dense, (table, rows, walk.pool), *expected)
 
 
-def test_signals_along_factors(random):
-    walk, factors = WalkCase(random), random.standard_normal((20, 48), f32)
+@pytest.mark.parametrize("stored", [np.copy, halved])
+def test_signals_along_factors(random, stored):
+    walk, table = WalkCase(random), stored(random.standard_normal((20, 48), f32))
+    factors = widened(table)
     lengths = random.random((ITEMS, 2), f32)
     rows, bands = random.integers(0, 20, ITEMS, np.uint32), np.array([0, 3, 21, 48])
-    cosines = [factors[rows, :end] @ factors[rows, :end].T for end in bands[1:]]
-    expected = [walk.weights[:, n] @ table * lengths[:, n] for n in (0, 1) for table in cosines]
-    walk.check(signals.along_factors, (factors, rows, lengths, bands, walk.pool), *expected)
+    products = [factors[rows, :end] @ factors[rows, :end].T for end in bands[1:]]
+    expected = [walk.weights[:, n] @ dots * lengths[:, n] for n in (0, 1) for dots in products]
+    walk.check(signals.along_factors, (table, rows, lengths, bands, walk.pool), *expected)
 
 
 def test_signals_through_categories(random):
@@ -157,16 +185,8 @@ def test_each_nomination_adds_its_best_new_items(random):
     pool, expected = Pool.empty(USERS, CANDIDATES), [[] for _ in range(USERS)]
     for size in (5, 5, CANDIDATES):
         table = whole_numbers(random, 6, ITEMS)
-        nominate(
-            sparse(start),
-            sparse(table),
-            sparse(excluded),
-            np.ones(ITEMS, f32),
-            size,
-            FULL_DEPTH,
-            accumulator_for(ITEMS),
-            pool,
-        )
+        nomination = sparse(start), sparse(table), np.ones(ITEMS, f32), size, FULL_DEPTH
+        nominate([nomination], sparse(excluded), pool)
         for held, scores in zip(expected, start @ table * (excluded == 0), strict=True):
             scores[held] = 0
             held += best(scores, size - len(held))
@@ -177,16 +197,8 @@ def test_a_nomination_reads_each_row_as_far_as_its_share_of_the_steps():
     rows = np.zeros((2, ITEMS))
     rows[0, :35] = rows[1, 35:] = np.arange(35, 0, -1)
     start, pool = sparse(np.array([[3, 1]])), Pool.empty(1, CANDIDATES)
-    nominate(
-        start,
-        sparse(rows),
-        Sparse.empty(1, ITEMS),
-        np.ones(ITEMS, f32),
-        CANDIDATES,
-        -12.0,
-        accumulator_for(ITEMS),
-        pool,
-    )
+    nomination = start, sparse(rows), np.ones(ITEMS, f32), CANDIDATES, -12
+    nominate([nomination], Sparse.empty(1, ITEMS), pool)
     assert sorted(pool.items[pool.filled]) == [*range(16), *range(35, 41)]
 
 
@@ -213,18 +225,19 @@ def test_adding_up_stops_at_the_end_of_a_slice(length):
     assert vector_sum(np.arange(1, 65, dtype=f32)[:length]) == sum(range(length + 1))
 
 
-def test_the_best_of_a_pool_pass_the_gate(random):
+def test_the_best_of_a_pool_are_eligible_and_weighted(random):
     pool, scale = some_pool(random), random.integers(0, 2, ITEMS).astype(f32)
     scores, spread = (
         random.integers(1, 5, (USERS, CANDIDATES)).astype(f32),
         np.zeros((USERS, ITEMS)),
     )
     np.put_along_axis(spread, pool.items.astype(int), scores * pool.filled, axis=1)
-
-    def fill(_, accumulator, block):
-        top_k_of_pool(pool, scores, scale > 0, 3, accumulator, block)
-
-    assert np.array_equal(full(build_rows(fill, USERS, ITEMS, 3, 0)), only_best(spread * scale, 3))
+    weights = random.choice([0.5, 1, 2], ITEMS).astype(f32)
+    found, ahead = top_k_of_pool(pool, scores, scale > 0, weights, 3)
+    expected = only_best(spread * scale * weights, 3)
+    assert np.array_equal(full(found), expected)
+    last = np.sort(expected)[:, [-3]]
+    assert np.array_equal(ahead, np.where(last[:, 0], (2 * spread > last).sum(axis=1), SHORT))
 
 
 def test_nearest_users_pass_over_those_with_nothing_new(random):
@@ -273,7 +286,7 @@ def test_items_nearby_in_time(random):
         for here, there in np.ndindex(len(items), len(items)):
             if 0 < abs(here - there) <= 3:
                 expected[items[here], items[there]] += weights[3 + steps[here] - steps[there]]
-    found = nearby_in_time(table, visits, weights, scale, 6)
+    found = nearby_in_time(table, visits, weights, scale, np.full(ITEMS, 6))
     assert np.array_equal(full(found), only_best(expected * scale, 6))
 
 

@@ -186,7 +186,9 @@ def test_excess_cooccurrence_follows_its_formula(rate):
     rows = Sparse.ones(offsets(held.sum(axis=1)), held.nonzero()[1].astype(np.uint32), 15)
     sample = RowSample(fractions, np.zeros(40), np.full(15, rate))
     chance = Chance(np.float32(shares), np.float32(rates), 0.5, recurring=True)
-    found = excess_cooccurrence(rows, rows.transposed(), weights, chance, scale, sample, 4)
+    found = excess_cooccurrence(
+        rows, rows.transposed(), weights, chance, scale, sample, np.full(15, 4)
+    )
 
     read = held.T * weights * (fractions < rate) / rate
     totals = read.sum(axis=1, keepdims=True)

@@ -103,6 +103,11 @@ class Catalogue:
         return (self.degree / max(self.users, 1)).astype(np.float32)
 
     @cached_property
+    def log_degree(self) -> np.ndarray:
+        """log(degree + 2), which is above 0 for every item."""
+        return np.log(self.degree + 2)
+
+    @cached_property
     def category_shares(self) -> Sparse:
         return self.categories.shares()
 

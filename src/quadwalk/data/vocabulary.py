@@ -44,6 +44,11 @@ class Vocabulary:
         number = self.numbers.get
         return np.array([number(name, UNKNOWN) for name in names], np.int64)
 
+    def as_series(self, names: list[str]) -> pl.Series:
+        if len(names) == 1 and names[0] in self.numbers:  # a slice is far quicker to make
+            return self.ids.slice(self.numbers[names[0]], 1)
+        return pl.Series(self.ids.name, names, pl.String)
+
     def unknown(self, names: list[str]) -> list[str]:
         """The names that are not in the vocabulary."""
         known = self.numbers

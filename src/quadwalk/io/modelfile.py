@@ -23,7 +23,7 @@ CAN_REPLACE_MAPPED = os.name != "nt"  # where a mapped file cannot be replaced, 
 
 _LARGEST_HEADER = 10_000_000
 _TYPES = {"F32": "<f4", "F64": "<f8", "I64": "<i8", "U8": "u1", "U32": "<u4"}
-_TYPES |= {"F16": "<f2", "U64": "<u8"}
+_TYPES |= {"F16": "<f2", "U16": "<u2", "U64": "<u8"}
 # What goes wrong when bytes are not what the header says.
 DECODING_ERRORS = (
     ValueError,

@@ -22,7 +22,13 @@ F = TypeVar("F", bound=Callable[..., Any])
 _SOURCES = sorted(Path(__file__).parent.glob("*.py"))
 _FINGERPRINT = xxhash.xxh32_hexdigest(b"".join(path.read_bytes() for path in _SOURCES))
 # No `fastmath`: sums that it regroups round differently once the kernel comes from the cache.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Without `_nrt`, kernels count no references, and so compile and run sooner but cannot allocate.
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
 
 
 class _Cache(FunctionCache):
@@ -48,13 +54,39 @@ class _Cache(FunctionCache):
             super().save_overload(sig, data)
 
 
-def kernel(function: F) -> F:
+def kernel(function: F, **options: Any) -> F:
     # Numba watches only a kernel's own file. The name ties its cache to the files it calls too.
     function.__qualname__ += f"_{_FINGERPRINT}"
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS, **options)(function)
     with suppress(RuntimeError):  # no folder is writable: compile in every process
         compiled._cache = _Cache(function)
     return cast(F, compiled)
+
+
+def subkernel(function: F) -> F:
+    """A kernel that only kernels may call. Its entry from Python takes long to compile."""
+    return kernel(function, no_cpython_wrapper=True)
+
+
+def _on_stack(typing: Any, size: Any, dtype: Any) -> Any:
+    """In a kernel: a small array of a constant size, with arbitrary contents."""
+    if not isinstance(size, numba.types.IntegerLiteral):
+        return None
+    kind = dtype.instance_type[::1]
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        element, array = (
+            context.get_data_type(kind.dtype),
+            context.make_array(kind)(context, builder),
+        )
+        data = cgutils.alloca_once(builder, element, size.literal_value)
+        count, step = map(cgutils.intp_t, (size.literal_value, context.get_abi_sizeof(element)))
+        context.populate_array(
+            array, data=data, shape=[count], strides=[step], itemsize=step, meminfo=None
+        )
+        return array._getvalue()
+
+    return kind(size, dtype), emit
 
 
 def _prefetch(typing: Any, array: Any, index: Any) -> Any:
@@ -71,6 +103,7 @@ def _prefetch(typing: Any, array: Any, index: Any) -> Any:
     return numba.void(array, numba.int64), emit
 
 
+on_stack: Callable[[int, type], Any] = cast(Any, intrinsic(prefer_literal=True)(_on_stack))
 prefetch: Callable[[Any, Any], None] = cast(Any, intrinsic(_prefetch))
 
 

@@ -6,10 +6,9 @@ import numpy as np
 
 from quadwalk.kernels.compiler import kernel
 from quadwalk.kernels.product import append_row, build_rows
-from quadwalk.kernels.selection import Accumulator, select
+from quadwalk.kernels.selection import FULL_DEPTH, ZERO, Accumulator, accumulate, pop, select
 from quadwalk.kernels.sparse import Sparse
-
-u64 = np.uint64
+from quadwalk.kernels.threads import scratch
 
 
 class RowSample(NamedTuple):
@@ -40,20 +39,24 @@ def excess_cooccurrence(
     chance: Chance,
     scale: np.ndarray,
     sample: RowSample,
-    k: int,
+    k: np.ndarray,
 ) -> Sparse:
-    """For each item, the `k` largest positive values of (shared rows - `chance`) * `scale`.
+    """For each item i, the `k[i]` largest positive values of (shared rows - `chance`) * `scale`.
 
     Each row counts by its entry in `weights`, and also stands for those that `sample` leaves out.
-    `occurrences` is the transpose of `rows`; the values of both are ignored.
+    `rows` holds ones, and `occurrences` is its transpose, whose values are ignored.
     """
     weights, scale = weights.astype(np.float32), scale.astype(np.float32)
+    most = int(occurrences.lengths.max(initial=0))
 
     def fill(first: int, accumulator: Accumulator, block: Sparse) -> None:
-        _excess(rows, occurrences, weights, chance, scale, sample, k, first, accumulator, block)
+        work = scratch("row weights", most, np.float32), scratch("marks", rows.width, np.bool_)
+        _excess(
+            rows, occurrences, weights, chance, scale, sample, k, first, work, accumulator, block
+        )
 
     steps_a_row = np.square(rows.lengths).sum() / (rows.width + 1)
-    return build_rows(fill, rows.width, rows.width, k, steps_a_row)
+    return build_rows(fill, rows.width, rows.width, int(k.max()), steps_a_row)
 
 
 @kernel
@@ -64,42 +67,42 @@ def _excess(
     chance: Chance,
     scale: np.ndarray,
     sample: RowSample,
-    k: int,
+    k: np.ndarray,
     first: int,
+    work: tuple[np.ndarray, np.ndarray],
     accumulator: Accumulator,
     out: Sparse,
 ) -> None:
-    (indptr, items, _, _), (fractions, row_rates, item_rates) = rows, sample
+    (fractions, row_rates, item_rates), (own_weights, again) = sample, work
     shares, rates, deviations, recurring = chance
-    sums, columns, scores = accumulator.sums, accumulator.columns, accumulator.scores
-    again = accumulator.keys  # by column: whether it came twice. Free until `select`
+    columns, scores, ones = accumulator.columns, accumulator.scores, accumulator.ones[: rows.width]
     for item in range(first, first + len(out.indptr) - 1):
         own = occurrences.indices[occurrences.indptr[item] : occurrences.indptr[item + 1]]
-        reached, total, others = u64(0), 0.0, 0.0
-        for row in own:
-            rate = min(max(row_rates[row], item_rates[item]), 1.0)
-            weight = weights[row] / np.float32(rate)
-            if fractions[row] >= rate or weight <= 0:
-                continue
-            total += weight
-            others += weight * (indptr[row + 1] - indptr[row] - 1)
-            for entry in range(u64(indptr[row]), u64(indptr[row + 1])):
-                other = items[entry]
-                columns[reached] = other
-                reached += u64(sums[other] == 0)
-                if recurring:
-                    again[other] = sums[other] != 0
-                sums[other] += weight
-        mean, sums[item] = total / max(len(own), 1), 0
-        for position in range(reached):
+        # Where pairs must recur, a first pass counts the rows.
+        for counting in range(recurring, -1, -1):
+            total, others = 0.0, 0.0
+            for position in range(len(own)):
+                row = own[position]
+                rate = min(max(row_rates[row], item_rates[item]), 1.0)
+                weight = weights[row] / np.float32(rate) * np.float32(fractions[row] < rate)
+                own_weights[position] = weight > 0 if counting else weight
+                total += weight
+                others += weight * (rows.indptr[row + 1] - rows.indptr[row] - 1)
+            steps = accumulate(own, own_weights, rows, FULL_DEPTH, accumulator, ZERO)
+            accumulator.sums[item] = 0
+            count = pop(accumulator, steps, ones, own[:0])
+            for position in range(count * counting):
+                again[columns[position]] |= scores[position] > 1
+        mean = np.float32(total / max(len(own), 1))
+        for position in range(np.uint64(count)):
             other = columns[position]
-            expected = others * shares[other]
+            expected = np.float32(others) * shares[other]
             if len(rates):
-                expected = max(expected, total * rates[other])
+                expected = max(expected, np.float32(total) * rates[other])
             if deviations:
-                expected += deviations * np.sqrt(mean * expected)
-            if recurring and not again[other]:
-                expected = np.inf
-            scores[position] = (sums[other] - expected) * scale[other]
-            sums[other] = 0
-        append_row(accumulator, select(accumulator, int(np.int64(reached)), k), out, item - first)
+                expected += np.float32(deviations) * np.sqrt(mean * expected)
+            scores[position] = (scores[position] - expected) * scale[other]
+        for position in range(count * recurring):
+            scores[position] *= again[columns[position]]
+            again[columns[position]] = False
+        append_row(accumulator, select(accumulator, count, k[item]), out, item - first)

@@ -15,17 +15,20 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from quadwalk.kernels.bfloat import emit_widened
+
 LANES = 16
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _FUSED = ["contract"]
+_LINE = 64  # bytes in a cache line
 
 
-def aligned(*shape: int) -> np.ndarray:
+def aligned(*shape: int, dtype: type = np.float32) -> np.ndarray:
     """Zeros that start on a cache line. NumPy's do not, so each of their lanes straddles two."""
     size = math.prod(shape)
-    room = np.zeros(size + LANES, np.float32)
-    start = -room.ctypes.data // room.itemsize % LANES
+    room: np.ndarray = np.zeros(size + _LINE, dtype)
+    start = -room.__array_interface__["data"][0] % _LINE // room.itemsize
     return room[start : start + size].reshape(shape)
 
 
@@ -37,7 +40,7 @@ _LANES = _LanesType("lanes")
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
-def _widened(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+def _in_every_lane(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     if kind == _LANES:
         return value
     number = context.cast(builder, value, kind, numba.float32)
@@ -45,8 +48,8 @@ def _widened(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, LANES)(None))
 
 
-def _holds_lanes(array: Any) -> bool:
-    return bool(array.dtype == numba.float32 and array.layout == "C")
+def _holds_lanes(array: Any, *others: Any) -> bool:
+    return bool(array.dtype in (numba.float32, *others) and array.layout == "C")
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -55,14 +58,15 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     index = zip(cgutils.unpack_tuple(builder, arguments[1]), index_kinds, strict=True)
     offsets = [context.cast(builder, *each, numba.intp) for each in index]
     first = cgutils.get_item_pointer(context, builder, kind, array, offsets)
-    return builder.bitcast(first, _VECTOR.as_pointer())
+    element = context.get_data_type(kind.dtype)
+    return builder.bitcast(first, ir.VectorType(element, LANES).as_pointer())
 
 
 def _splat(typing: Any, number: Any) -> Any:
     """`number` in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _widened(context, builder, arguments[0], number)
+        return _in_every_lane(context, builder, arguments[0], number)
 
     return _LANES(number), emit
 
@@ -71,9 +75,10 @@ def _load(typing: Any, array: Any, index: Any) -> Any:
     """The lanes from `array[index]` on. Nothing checks that they end inside the array."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=4)
+        lanes = builder.load(_address(context, builder, signature, arguments), align=2)
+        return emit_widened(builder, lanes, array.dtype)
 
-    return (_LANES(array, index), emit) if _holds_lanes(array) else None
+    return (_LANES(array, index), emit) if _holds_lanes(array, numba.uint16) else None
 
 
 def _store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
@@ -101,7 +106,7 @@ def _define(function: Callable[..., Any], emit: Callable[[Any, Any, Any], Any]) 
     """Let `function` take lanes second, and first either lanes or a number for every lane."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        left = _widened(context, builder, arguments[0], signature.args[0])
+        left = _in_every_lane(context, builder, arguments[0], signature.args[0])
         return emit(builder, left, arguments[1])
 
     type_callable(function)(lambda _: lambda left, right: _LANES if right == _LANES else None)

@@ -1,30 +1,33 @@
 """The sparse matrix product, keeping the top k of each row."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from quadwalk.kernels.compiler import kernel
+from quadwalk.kernels.compiler import kernel, subkernel
 from quadwalk.kernels.selection import (
     FULL_DEPTH,
     ZERO,
     Accumulator,
     accumulate,
     accumulator_for,
-    pop_top_k,
+    pop,
+    select,
 )
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import in_parallel, scratch, spans
 from quadwalk.progress import track
 
-_BLOCK_ENTRIES = 1 << 22  # of output in a block: bounds a thread's scratch memory
+_BLOCK_ENTRIES = 1 << 22  # of output in a block: bounds a thread's memory
 _BLOCK_STEPS = 20_000_000  # multiplications in a block: bounds the wait after Ctrl-C
+_ALIKE, _NOTHING = np.empty(0, np.int64), Sparse.empty(0, 0)
 
 
 def product(
     left: Sparse,
     right: Sparse,
-    k: int | None = None,
+    k: int | np.ndarray | None = None,
     *,
     plus: tuple[Sparse, Sparse] | None = None,
     mask: np.ndarray | None = None,
@@ -33,22 +36,26 @@ def product(
 ) -> Sparse:
     """The `k` largest entries in each row of `left @ right`, ties to the lower column.
 
-    `plus` is a second product to add, as wide. No value may be negative. `weights` multiply
-    the columns before the choice. Columns outside the boolean `mask` are left out, and so are
-    each row's `excluded` ones.
+    `k` may differ by row. `plus` is a second product to add, as wide. No value may be negative.
+    `weights` multiply the columns before the choice. Columns outside the boolean `mask` are left
+    out, and so are each row's `excluded` ones.
     """
-    width = right.width
-    keep = width if k is None else min(k, width)
+    height, width = len(left.indptr) - 1, right.width
+    if isinstance(k, np.ndarray):
+        keep, by_row = int(k.max(initial=0)), k
+    else:
+        keep, by_row = width if k is None else min(k, width), _ALIKE
     scale = accumulator_for(width).ones[:width] if weights is None else weights
     scale = (scale if mask is None else scale * mask).astype(np.float32, copy=False)
-    nothing = Sparse.empty(left.height, width)
-    extra, left_out = plus or (nothing, nothing), excluded or nothing
+    # Numba takes plain tuples from Python several times as fast as named ones.
+    terms = tuple(left), tuple(right), *map(tuple, plus or (_NOTHING, _NOTHING))
+    left_out = tuple(excluded or _NOTHING)
 
     def fill(first: int, accumulator: Accumulator, block: Sparse) -> None:
-        _multiply(left, right, *extra, first, keep, scale, left_out, accumulator, block)
+        _multiply(terms, first, keep, by_row, scale, left_out, accumulator, block)
 
-    steps_a_row = len(left.indices) * len(right.indices) / (left.height * right.height + 1)
-    return build_rows(fill, left.height, width, keep, steps_a_row)
+    steps_a_row = len(left.indices) * len(right.indices) / (height * len(right.indptr) + 1)
+    return build_rows(fill, height, width, keep, steps_a_row)
 
 
 def build_rows(
@@ -63,18 +70,20 @@ def build_rows(
     def build(span: tuple[int, int]) -> Sparse:
         start, stop = span
         indptr, room = np.zeros(stop - start + 1, np.int64), (stop - start) * k
-        indices, values = scratch("indices", room, np.uint32), scratch("values", room, np.float32)
+        indices, values = np.empty(room, np.uint32), np.empty(room, np.float32)
         fill(start, accumulator_for(width), Sparse(indptr, indices, values, width))
-        return Sparse(indptr, indices[: indptr[-1]].copy(), values[: indptr[-1]].copy(), width)
+        if (used := indptr.item(-1)) < room:
+            indices, values = indices[:used].copy(), values[:used].copy()
+        return Sparse(indptr, indices, values, width)
 
-    rows = min(512, _BLOCK_ENTRIES // (k + 1), int(_BLOCK_STEPS / (steps_a_row + 1)))
+    rows = height < 2 or min(512, _BLOCK_ENTRIES // (k + 1), int(_BLOCK_STEPS / (steps_a_row + 1)))
+    if height <= rows:
+        return build((0, height))
     blocks = spans(height, max(rows, 1))
-    if len(blocks) == 1:
-        return build(blocks[0])
     return Sparse.stack(track(in_parallel(build, blocks), "Walking the graph", len(blocks)))
 
 
-@kernel
+@subkernel
 def append_row(accumulator: Accumulator, kept: int, out: Sparse, row: int) -> None:
     """Write the accumulator's first `kept` columns as the next row of `out`."""
     columns, scores, (indptr, indices, values, _) = accumulator.columns, accumulator.scores, out
@@ -86,28 +95,28 @@ def append_row(accumulator: Accumulator, kept: int, out: Sparse, row: int) -> No
 
 @kernel
 def _multiply(
-    left: Sparse,
-    right: Sparse,
-    more_left: Sparse,
-    more_right: Sparse,
+    terms: tuple[Any, ...],
     first: int,
     k: int,
+    by_row: np.ndarray,
     scale: np.ndarray,
-    excluded: Sparse,
+    excluded: tuple[Any, ...],
     accumulator: Accumulator,
     out: Sparse,
 ) -> None:
+    """`terms` are two pairs of tables to multiply. The second and `excluded` may have no rows."""
     for row in range(first, first + len(out.indptr) - 1):
-        reached = ZERO
-        for (indptr, sources, weights, _), table in ((left, right), (more_left, more_right)):
-            own = slice(indptr[row], indptr[row + 1])
-            reached = accumulate(
-                sources[own], weights[own], table, FULL_DEPTH, accumulator, reached
-            )
-        left_out = excluded.indices[excluded.indptr[row] : excluded.indptr[row + 1]]
-        append_row(
-            accumulator, pop_top_k(accumulator, reached, scale, left_out, k), out, row - first
-        )
+        steps = ZERO
+        for term in range(0, 4 if len(terms[2][0]) > 1 else 2, 2):
+            indptr, sources, weights, _ = terms[term]
+            own, table = slice(indptr[row], indptr[row + 1]), Sparse(*terms[term + 1])
+            steps = accumulate(sources[own], weights[own], table, FULL_DEPTH, accumulator, steps)
+        indptr, left_out, _, _ = excluded
+        if len(left_out):
+            left_out = left_out[indptr[row] : indptr[row + 1]]
+        count = pop(accumulator, steps, scale, left_out)
+        kept = select(accumulator, count, by_row[row] if len(by_row) else k)
+        append_row(accumulator, kept, out, row - first)
 
 
 def paired_dots(rows: Sparse, table: Sparse, pairs: Sparse) -> np.ndarray:

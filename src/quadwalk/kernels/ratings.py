@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quadwalk.kernels.compiler import kernel
+from quadwalk.kernels.compiler import kernel, on_stack, subkernel
 from quadwalk.kernels.lanes import LANES, load, splat, store, total
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.threads import in_parallel, spans
 
+f32 = np.float32
 FACTORS = 2 * LANES
 _BLOCK_RATINGS = 100_000  # in one thread's job
 
@@ -41,25 +42,29 @@ def update_posterior(
     return sum(in_parallel(update_block, spans(ratings.height, rows)))
 
 
-@kernel
-def _dot(left: np.ndarray, right: np.ndarray) -> np.float32:
+@subkernel
+def _dot(left: np.ndarray, right: np.ndarray) -> f32:
     lanes = splat(0)
     for k in range(0, FACTORS, LANES):
         lanes += load(left, (k,)) * load(right, (k,))
     return total(lanes)
 
 
-@kernel
+@subkernel
 def _data_gradient(
     columns: np.ndarray, targets: np.ndarray, means: np.ndarray, own: np.ndarray, out: np.ndarray
-) -> np.float32:
-    """Write sum_n error(n) means[columns[n]] to `out`, and return the squared error."""
+) -> f32:
+    """Write sum_n error(n) means[columns[n]] to `out`, and return the squared error.
+
+    With no `targets`, they are all 0.
+    """
     own_low, own_high = load(own, (0,)), load(own, (LANES,))
-    low, high, squared = splat(0), splat(0), np.float32(0)
+    low, high, squared = splat(0), splat(0), f32(0)
     for n in range(len(columns)):
         other_low, other_high = load(means, (columns[n], 0)), load(means, (columns[n], LANES))
         # From zero, so that each product has just one sum to be fused with.
-        error = targets[n] - total(splat(0) + own_low * other_low + own_high * other_high)
+        error = -total(splat(0) + own_low * other_low + own_high * other_high)
+        error += targets[n] if len(targets) else f32(0)
         low, high = low + error * other_low, high + error * other_high
         squared += error * error
     store(out, (0,), low)
@@ -79,10 +84,11 @@ def _update_posterior(
     stop: int,
 ) -> float:
     (indptr, indices, values, _), (mean, variance) = ratings, own
-    work = np.zeros((8, FACTORS), np.float32)  # unpacking it would hide that rows are contiguous
-    squares, variances, precision, z = work[0], work[1], work[2], work[3]
-    gradient, r, p, ap = work[4], work[5], work[6], work[7]
-    zeros, expected = np.zeros(indptr[stop] - indptr[start], np.float32), 0.0
+    squares, variances = on_stack(FACTORS, f32), on_stack(FACTORS, f32)
+    precision, gradient = on_stack(FACTORS, f32), on_stack(FACTORS, f32)
+    r, z = on_stack(FACTORS, f32), on_stack(FACTORS, f32)
+    p, ap = on_stack(FACTORS, f32), on_stack(FACTORS, f32)
+    expected = 0.0
     for k in range(FACTORS):
         precision[k] = noise / max(prior.variance[0, k], 1e-20)
     for row in range(start, stop):
@@ -96,11 +102,10 @@ def _update_posterior(
             store(squares, (k,), squared)
             store(variances, (k,), variance_sum)
         for k in range(FACTORS):
-            variance[row, k] = np.float32(noise) / (precision[k] + squares[k] + variances[k])
-        error, rz_before = (
-            _data_gradient(columns, values[indptr[row] :], other.mean, x, gradient),
-            np.float32(np.inf),
-        )
+            variance[row, k] = f32(noise) / (precision[k] + squares[k] + variances[k])
+            p[k] = 0
+        error = _data_gradient(columns, values[indptr[row] :], other.mean, x, gradient)
+        rz_before = f32(np.inf)
         # Conjugate gradients, preconditioned by the posterior variances: residual r, direction p.
         for _ in range(steps):
             for k in range(FACTORS):
@@ -111,11 +116,11 @@ def _update_posterior(
             rz = _dot(r, z)
             if not rz > 1e-12:
                 break
-            beta, rz_before = np.float32(rz / rz_before), rz
+            beta, rz_before = f32(rz / rz_before), rz
             for k in range(FACTORS):
                 p[k] = z[k] + beta * p[k]
                 z[k] = (variances[k] + precision[k]) * p[k]
-            curvature = _data_gradient(columns, zeros, other.mean, p, ap)
+            curvature = _data_gradient(columns, values[:0], other.mean, p, ap)
             alpha = _dot(r, p) / (curvature + _dot(z, p))
             error += alpha * (alpha * curvature - 2 * _dot(gradient, p))
             for k in range(FACTORS):

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from quadwalk.kernels.compiler import kernel
+from quadwalk.kernels.compiler import kernel, on_stack, prefetch, subkernel
+from quadwalk.kernels.masks import MASK_BITS, at_least, lowest_bit
 from quadwalk.kernels.sparse import Sparse, prefetch_row
 
 u32, u64 = np.uint32, np.uint64
@@ -14,8 +15,9 @@ _LOW = u64(0xFFFFFFFF)
 # Added to every term, so that a column that was reached never sums to zero.
 _EPSILON = np.float32(1e-30)
 _LARGEST = np.float32(3e38)
-_ALL = -1  # as a count of reached columns: the row is treated as dense
+_DENSE = 1 << 40  # as a count of steps: too many for a table of any width
 _RANK_SORT_MIN, _RANK_SORT_MAX = 12, 300  # run lengths at which rank sort beats Shell sort
+_RANK_SORT_ROOM = _RANK_SORT_MAX + 32
 
 _local = threading.local()
 # Numba compiles a callee anew for a literal argument, but not for this zero.
@@ -27,7 +29,7 @@ class Accumulator(NamedTuple):
     """One thread's work arrays for summing a row."""
 
     sums: np.ndarray  # one for each column, zero between rows
-    columns: np.ndarray  # the columns reached so far
+    columns: np.ndarray  # the columns reached so far, each as often as it was
     scores: np.ndarray  # their final sums
     bits: np.ndarray  # `scores` read as integers, which sort as positive floats do
     keys: np.ndarray
@@ -36,9 +38,10 @@ class Accumulator(NamedTuple):
 
 def accumulator_for(width: int) -> Accumulator:
     """This thread's accumulator for rows of `width` columns. It may have room for more."""
-    if not hasattr(_local, "accumulator") or len(_local.accumulator.sums) < width:
-        scores = np.zeros(width + 1, np.float32)
-        _local.accumulator = Accumulator(
+    accumulator: Accumulator | None = getattr(_local, "accumulator", None)
+    if accumulator is None or len(accumulator.sums) < width:
+        scores = np.zeros(width + MASK_BITS, np.float32)
+        accumulator = _local.accumulator = Accumulator(
             np.zeros(width, np.float32),
             np.zeros(width + 1, np.uint32),
             scores,
@@ -46,55 +49,51 @@ def accumulator_for(width: int) -> Accumulator:
             np.zeros(width + 1, np.uint64),
             np.ones(width, np.float32),
         )
-    return _local.accumulator
+    return accumulator
 
 
-@kernel
+@subkernel
 def _row_prefix(indptr: np.ndarray, row: int, most: float) -> tuple[int, int]:
     start, stop = indptr[row], indptr[row + 1]
     return start, start + int(most) + 1 if 0 <= most < stop - start - 1 else stop
 
 
-@kernel
+@subkernel
+def is_dense(steps: int, width: int) -> bool:
+    """Whether it is quicker to read all the columns after so many steps than to note them."""
+    return 2 * steps > width
+
+
+@subkernel
 def accumulate(
     sources: np.ndarray,
     weights: np.ndarray,
     table: Sparse,
     depth: float,
     accumulator: Accumulator,
-    reached: int,
+    steps: int,
 ) -> int:
-    """Add the weighted rows `sources` of `table`, and return how many columns are reached.
+    """Add the weighted rows `sources` of `table`, and their entries to the count of `steps`.
 
     A row gives only its first `depth` entries for each unit of weight.
     """
     indptr, indices, values, width = table
     sums, columns = accumulator.sums, accumulator.columns
-    count, room, steps = u64(reached), u64(len(sums)), 0
-    for position in range(len(sources)):
-        start, stop = _row_prefix(indptr, sources[position], weights[position] * depth)
-        steps += stop - start
-    # With more steps than columns, it is quicker to take them all than to note which are reached.
-    dense = steps > width or reached == _ALL
     for position in range(len(sources)):
         source, weight = sources[position], weights[position]
         if weight == 0:
             continue
         soon = min(position + 2, len(sources) - 1)
+        prefetch(indptr, np.int64(sources[min(position + 6, len(sources) - 1)]))
         prefetch_row(indices, values, *_row_prefix(indptr, sources[soon], weights[soon] * depth))
         start, stop = _row_prefix(indptr, source, weight * depth)
-        if dense:
-            for entry in range(u64(start), u64(stop)):
-                sums[indices[entry]] += weight * values[entry] + _EPSILON
-            continue
         for entry in range(u64(start), u64(stop)):
-            column = indices[entry]
-            before = sums[column]
-            # Always write and sometimes advance: a branch here would be mispredicted often.
-            columns[min(count, room)] = column
-            count += u64(before == 0)
-            sums[column] = before + (weight * values[entry] + _EPSILON)
-    return _ALL if dense else int(np.int64(min(count, room)))
+            sums[indices[entry]] += weight * values[entry] + _EPSILON
+        if not is_dense(steps + stop - start, width):
+            for entry in range(u64(stop - start)):
+                columns[u64(steps) + entry] = indices[u64(start) + entry]
+        steps += stop - start
+    return _DENSE if is_dense(steps, width) else steps
 
 
 @kernel
@@ -108,7 +107,7 @@ def sort_keys(keys: np.ndarray, start: int, stop: int) -> None:
     if _RANK_SORT_MIN < stop - start <= _RANK_SORT_MAX:
         # A key's position is the number of smaller ones, and counting needs no branch.
         count = (stop - start + 31) & -32
-        unsorted = np.empty(count, np.uint64)
+        unsorted = on_stack(_RANK_SORT_ROOM, np.uint64)
         for position in range(count):
             unsorted[position] = keys[start + position] if position < stop - start else ~u64(0)
         for position in range(stop - start):
@@ -130,7 +129,7 @@ def sort_keys(keys: np.ndarray, start: int, stop: int) -> None:
         gap //= 3
 
 
-@kernel
+@subkernel
 def _count_from(bits: np.ndarray, count: int, threshold: int) -> int:
     passing = u32(0)
     for position in range(u64(count)):
@@ -138,7 +137,7 @@ def _count_from(bits: np.ndarray, count: int, threshold: int) -> int:
     return int(np.int64(passing))
 
 
-@kernel
+@subkernel
 def select(accumulator: Accumulator, count: int, k: int) -> int:
     """Sort the best `k` columns that score above 0 to the front, ties to the lower one."""
     columns, scores, bits, keys = (
@@ -165,9 +164,12 @@ def select(accumulator: Accumulator, count: int, k: int) -> int:
             (middle, too_high, above) if above >= k else (threshold, middle, passing)
         )
     kept = u64(0)
-    for position in range(u64(count)):
-        keys[kept] = (_LOW - u64(bits[position])) << u64(32) | u64(columns[position])
-        kept += u64(bits[position] >= threshold)
+    for first in range(0, count, MASK_BITS):
+        mask = at_least(bits, first, threshold) & ~u64(0) >> u64(max(first + MASK_BITS - count, 0))
+        while mask:
+            entry, mask = u64(first) + lowest_bit(mask), mask & (mask - u64(1))
+            keys[kept] = (_LOW - u64(bits[entry])) << u64(32) | u64(columns[entry])
+            kept += u64(1)
     sort_keys(keys, ZERO, passing)
     for position in range(k):
         columns[position], bits[position] = (
@@ -177,22 +179,20 @@ def select(accumulator: Accumulator, count: int, k: int) -> int:
     return k
 
 
-@kernel
-def pop_top_k(
-    accumulator: Accumulator, reached: int, scale: np.ndarray, excluded: np.ndarray, k: int
-) -> int:
-    """`select` among the sums, each multiplied by its column's `scale`, and reset them.
+@subkernel
+def pop(accumulator: Accumulator, steps: int, scale: np.ndarray, excluded: np.ndarray) -> int:
+    """Move the sums to `scores`, each times its column's `scale`, and return how many there are.
 
-    `scale` has one value for each column of the accumulated table.
+    `scale` has one value for each column of the accumulated table. A column's repeats score 0.
     """
     sums, columns, scores = accumulator.sums, accumulator.columns, accumulator.scores
     for column in excluded:
         sums[column] = 0
-    if reached == _ALL:
-        for column in range(len(scale)):
+    if is_dense(steps, len(scale)):
+        for column in range(u64(len(scale))):
             columns[column], scores[column], sums[column] = column, sums[column] * scale[column], 0
-        return select(accumulator, len(scale), k)
-    for position in range(u64(reached)):
+        return len(scale)
+    for position in range(u64(steps)):
         column = columns[position]
         scores[position], sums[column] = sums[column] * scale[column], 0
-    return select(accumulator, reached, k)
+    return steps

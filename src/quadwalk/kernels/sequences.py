@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from quadwalk.kernels.compiler import kernel
+from quadwalk.kernels.compiler import kernel, on_stack
 from quadwalk.kernels.product import append_row, build_rows
-from quadwalk.kernels.selection import ZERO, Accumulator, pop_top_k, sort_keys
+from quadwalk.kernels.selection import ZERO, Accumulator, pop, select, sort_keys
 from quadwalk.kernels.sparse import Sparse, prefetch_row
 
 u64 = np.uint64
@@ -72,9 +72,9 @@ def _basket_times(
 
 
 def nearby_in_time(
-    histories: Sparse, occurrences: Sparse, weights: np.ndarray, scale: np.ndarray, k: int
+    histories: Sparse, occurrences: Sparse, weights: np.ndarray, scale: np.ndarray, k: np.ndarray
 ) -> Sparse:
-    """For each item, the `k` items that histories hold closest to it.
+    """For each item i, the `k[i]` items that histories hold closest to it.
 
     `histories` has rows newest first, valued by their steps. `occurrences` is its transpose,
     valued by position in the row. The middle of `weights` is the same step, its end later ones.
@@ -84,7 +84,7 @@ def nearby_in_time(
         _nearby(histories, occurrences, weights, scale, k, first, accumulator, block)
 
     steps_a_row = len(weights) * len(occurrences.indices) / (occurrences.height + 1)
-    return build_rows(fill, occurrences.height, occurrences.height, k, steps_a_row)
+    return build_rows(fill, occurrences.height, occurrences.height, int(k.max()), steps_a_row)
 
 
 @kernel
@@ -93,18 +93,14 @@ def _nearby(
     occurrences: Sparse,
     weights: np.ndarray,
     scale: np.ndarray,
-    k: int,
+    k: np.ndarray,
     first: int,
     accumulator: Accumulator,
     out: Sparse,
 ) -> None:
     indptr, items, steps, _ = histories
-    sums, columns, radius, itself = (
-        accumulator.sums,
-        accumulator.columns,
-        len(weights) // 2,
-        np.empty(1, np.uint32),
-    )
+    sums, columns = accumulator.sums, accumulator.columns
+    radius, itself = len(weights) // 2, on_stack(1, np.uint32)
     for item in range(first, first + len(out.indptr) - 1):
         reached, itself[0] = ZERO, item
         for occurrence in range(occurrences.indptr[item], occurrences.indptr[item + 1]):
@@ -118,10 +114,10 @@ def _nearby(
             here = start + int(occurrences.values[occurrence])
             for near in range(u64(max(start, here - radius)), u64(min(stop, here + radius + 1))):
                 other, weight = items[near], weights[u64(radius + int(steps[here] - steps[near]))]
-                columns[u64(reached)] = other
-                reached += (sums[other] == 0) & (weight > 0)
+                columns[u64(min(reached, len(scale)))] = other
+                reached += 1
                 sums[other] += weight
-        kept = pop_top_k(accumulator, reached, scale, itself, k)
+        kept = select(accumulator, pop(accumulator, reached, scale, itself), k[item])
         append_row(accumulator, kept, out, item - first)
 
 
@@ -148,6 +144,7 @@ def similar_sessions(
     """
     sums, columns, scores = accumulator.sums, accumulator.columns, accumulator.scores
     (occurrence_indptr, sessions, positions, _), (indptr, items, steps, _) = occurrences, histories
+    ones = accumulator.ones[: occurrences.width]
     found_items, found_values, radius, count = out.indices, out.values, len(decay) - 1, 0
     for user in range(len(start.indptr) - 1):
         reached = ZERO
@@ -164,13 +161,13 @@ def similar_sessions(
             ):
                 other, before = sessions[occurrence], sums[sessions[occurrence]]
                 anchors[other] = anchors[other] if before > 0 else positions[occurrence]
-                columns[u64(reached)] = other
-                reached += before == 0
+                columns[u64(min(reached, len(ones)))] = other
+                reached += 1
                 sums[other] = (
                     before
                     + weight * closeness[np.uint32(abs(positions[occurrence] - anchors[other]))]
                 )
-        found = pop_top_k(accumulator, reached, accumulator.ones, columns[:0], k)
+        found = select(accumulator, pop(accumulator, reached, ones, columns[:0]), k)
         for rank in range(found):
             here = indptr[columns[rank]] + int(anchors[columns[rank]])
             prefetch_row(items, steps, here - radius, here + radius + 16)

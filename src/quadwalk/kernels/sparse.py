@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quadwalk.kernels.compiler import kernel, prefetch
+from quadwalk.kernels.compiler import kernel, prefetch, subkernel
+
+_NO_INDICES, _NO_VALUES = np.empty(0, np.uint32), np.empty(0, np.float32)
 
 
 def offsets(lengths: np.ndarray) -> np.ndarray:
@@ -17,7 +19,7 @@ def offsets(lengths: np.ndarray) -> np.ndarray:
 
 def kept_offsets(indptr: np.ndarray, keep: np.ndarray) -> np.ndarray:
     """The rows' offsets once only the entries marked in `keep` are left."""
-    return indptr - np.flatnonzero(~keep).searchsorted(indptr)
+    return indptr - (~keep).nonzero()[0].searchsorted(indptr)
 
 
 def gather_rows(indptr: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -38,7 +40,7 @@ class Sparse(NamedTuple):
 
     @staticmethod
     def empty(height: int, width: int) -> "Sparse":
-        return Sparse.ones(np.zeros(height + 1, np.int64), np.empty(0, np.uint32), width)
+        return Sparse(np.zeros(height + 1, np.int64), _NO_INDICES, _NO_VALUES, width)
 
     @staticmethod
     def ones(indptr: np.ndarray, indices: np.ndarray, width: int) -> "Sparse":
@@ -46,6 +48,8 @@ class Sparse(NamedTuple):
 
     @staticmethod
     def identity(size: int) -> "Sparse":
+        if size == 1:
+            return ONE
         return Sparse.ones(np.arange(size + 1), np.arange(size, dtype=np.uint32), size)
 
     @staticmethod
@@ -102,7 +106,9 @@ class Sparse(NamedTuple):
 
     def weighted(self, values: np.ndarray | float) -> "Sparse":
         """The same entries with other values."""
-        return self._replace(values=np.full(len(self.indices), values, np.float32))
+        filled = np.empty(len(self.indices), np.float32)
+        filled[:] = values
+        return Sparse(self.indptr, self.indices, filled, self.width)
 
     def scaled(self, by_row: np.ndarray) -> "Sparse":
         values = by_row.astype(np.float32).repeat(self.lengths)
@@ -114,6 +120,10 @@ class Sparse(NamedTuple):
         return self.weighted(self.values / self.row_sums().repeat(self.lengths))
 
     def take(self, rows: np.ndarray) -> "Sparse":
+        if len(rows) == 1:
+            start, stop = self.indptr.item(rows.item()), self.indptr.item(rows.item() + 1)
+            own = self.indices[start:stop].copy(), self.values[start:stop].copy()
+            return Sparse(np.array([0, stop - start]), *own, self.width)
         indptr, entries = gather_rows(self.indptr, rows)
         return Sparse(indptr, self.indices[entries], self.values[entries], self.width)
 
@@ -130,7 +140,7 @@ class Sparse(NamedTuple):
 
     def where(self, keep: np.ndarray) -> "Sparse":
         """Only the entries marked in `keep`."""
-        if keep.all():
+        if np.count_nonzero(keep) == len(keep):
             return self
         indptr = kept_offsets(self.indptr, keep)
         return Sparse(indptr, self.indices[keep], self.values[keep], self.width)
@@ -141,11 +151,20 @@ class Sparse(NamedTuple):
         both = Sparse.stack([self, other]).take(interleaved)
         return both._replace(indptr=both.indptr[::2].copy(), width=max(self.width, other.width))
 
+    def with_rows(self, marked: np.ndarray, others: "Sparse") -> "Sparse":
+        """With the rows of the boolean `marked` replaced by those of `others`, in order."""
+        rows = np.where(marked, self.height + marked.cumsum() - 1, np.arange(self.height))
+        return Sparse.stack([self, others]).take(rows)
+
     def transposed(self) -> "Sparse":
         indptr = np.zeros(self.width + 2, np.int64)
         indices, values = np.empty_like(self.indices), np.empty_like(self.values)
         _transpose(self, indptr, indices, values)
         return Sparse(indptr[:-1], indices, values, self.height)
+
+
+# Its product with one row sums repeated columns and sorts them.
+ONE = Sparse.ones(np.arange(2), np.zeros(1, np.uint32), 1)
 
 
 @kernel
@@ -168,7 +187,7 @@ def _number_rows(indptr: np.ndarray, positions: np.ndarray) -> None:
             positions[entry] = entry - indptr[row]
 
 
-@kernel
+@subkernel
 def prefetch_row(indices: np.ndarray, values: np.ndarray, start: int, stop: int) -> None:
     """Rows lie far apart in memory, so start reading the next while one is being worked on."""
     for entry in range(start, min(stop, start + 256), 16):

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from quadwalk.errors import QuadwalkError
+from quadwalk.kernels.lanes import aligned
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -91,5 +92,5 @@ def scratch(name: str, size: int, dtype: type) -> np.ndarray:
     """This thread's work array. It starts as zeros, and a kernel that needs them restores them."""
     array = _local.__dict__.get(name)
     if array is None or len(array) < size:
-        array = _local.__dict__[name] = np.zeros(size, dtype)
+        array = _local.__dict__[name] = aligned(size, dtype=dtype)
     return array[:size]

@@ -33,7 +33,7 @@ class Shape(NamedTuple):
     same size wherever it is used.
     """
 
-    kind: type  # Sparse, or the array's NumPy type
+    kind: type | tuple[type, ...]  # Sparse, or the array's NumPy type, or those that it may have
     dimensions: tuple[int | str, ...]
     optional: bool = False
 

@@ -5,9 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from quadwalk.kernels.product import product
-from quadwalk.kernels.sparse import Sparse
-
-ONE = Sparse.identity(1)  # its product with one row sums repeated columns and sorts them
+from quadwalk.kernels.sparse import ONE, Sparse
 
 
 class Criteria(NamedTuple):

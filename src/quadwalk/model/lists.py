@@ -114,8 +114,7 @@ def _best_for_many(ranking: Ranking, k: int, caps: Caps | None, filters: UserFil
         return lists
     users = np.flatnonzero(short).tolist()
     redone = [_best_for_one(filters.apply(ranking, user), k, caps, _NOTHING) for user in users]
-    rows = np.where(short, len(short) + short.cumsum() - 1, np.arange(len(short)))
-    return Lists.stack([lists, *redone]).take(rows)
+    return lists.with_rows(short, Lists.stack(redone))
 
 
 def _best_for_one(ranking: Ranking, k: int, caps: Caps | None, shown: np.ndarray) -> Lists:

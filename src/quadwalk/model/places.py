@@ -12,7 +12,7 @@ from quadwalk.methods.base import Criteria
 from quadwalk.model.lists import make_lists
 from quadwalk.model.ranking import Ranking
 from quadwalk.model.request import Request
-from quadwalk.model.results import UserBlock, criteria_for, filters_for, list_columns
+from quadwalk.model.results import UserBlock, criteria_for, filters_for, list_columns, table_of
 from quadwalk.model.rules import without
 from quadwalk.model.state import State
 
@@ -49,7 +49,7 @@ def place_table(
         reasons = _reasons(state, place, items, found) if len(found) else []
         padding = ["popular"] * (len(lists.fallback) - len(found))  # the fallback comes last
         columns.append(pl.Series("reason", reasons + padding, pl.String))
-    return pl.DataFrame(columns)
+    return table_of(columns)
 
 
 def _reasons(state: State, place: ItemPlace, items: np.ndarray, found: np.ndarray) -> list[str]:

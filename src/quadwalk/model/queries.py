@@ -80,7 +80,7 @@ class Queries:
         **rules: Unpack[PersonalRules],
     ) -> Iterator[pl.DataFrame]:
         """`recommend`, a block of users at a time, so that memory stays flat."""
-        state, request, visitors = self._state, self._request(k, rules, PersonalRules), None
+        state, request, visitors = self._held, self._request(k, rules, PersonalRules), None
         if histories is not None:
             if users is not None:
                 raise QuadwalkError("give users or histories, not both")
@@ -91,7 +91,7 @@ class Queries:
             ids, numbers = state.users.ids, np.arange(len(state.users))
         else:
             asked = list(dict.fromkeys(state.users.normalise(users)))
-            ids, numbers = pl.Series("user", asked, pl.String), state.users.find(asked)
+            ids, numbers = state.users.as_series(asked), state.users.find(asked)
             if not request.viewing and (unknown_ids := state.users.unknown(asked)):
                 log.info(f"Unknown users get popular items: {few(unknown_ids)}")
         return self._recipients.lists(ids, numbers, request, visitors)

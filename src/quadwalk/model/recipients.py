@@ -95,7 +95,9 @@ class Recipients:
             state.check_usable()
             histories = histories_for(state, numbers[rows], visit, visitors)
             features = self._features_of(stored[rows])
-            return list_table(state, UserBlock(histories, ids[rows], features), own)
+            return list_table(
+                state, UserBlock(histories, ids if len(ids) == 1 else ids[rows], features), own
+            )
 
         def block(span: tuple[int, int]) -> pl.DataFrame:
             if request.pending is None:

@@ -39,7 +39,12 @@ def list_table(state: State, block: UserBlock, request: Request) -> pl.DataFrame
         columns.insert(0, own)
     if request.reasons:
         columns.append(short_reasons(state, histories, lists, criteria))
-    return pl.DataFrame(columns)
+    return table_of(columns)
+
+
+def table_of(columns: list[pl.Series]) -> pl.DataFrame:
+    """As `pl.DataFrame(columns)`, in a third of the time."""
+    return columns[0].to_frame().hstack(columns[1:], in_place=True)
 
 
 def criteria_for(state: State, block: UserBlock, request: Request) -> Criteria:
@@ -48,7 +53,7 @@ def criteria_for(state: State, block: UserBlock, request: Request) -> Criteria:
         mask=request.mask,
         excluded=excluded_as_owned(state, block.histories, owned),
         weights=request.boost.weights if request.boost else None,
-        viewing=tuple(numbers[item] for item in request.viewing if item in numbers),
+        viewing=tuple([numbers[item] for item in request.viewing if item in numbers]),
         repeats=None if owned is None else owned != "exclude",
         user_features=block.features,
     )

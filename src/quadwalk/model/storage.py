@@ -199,7 +199,7 @@ def _tables(
             _require(values.dtype == np.float32 and values.shape == indices.shape, name)
         else:
             tables[name], found = arrays[name], arrays[name].shape
-            _require(arrays[name].dtype == shape.kind, name)
+            _require(issubclass(arrays[name].dtype.type, shape.kind), name)
         _require(len(found) == len(shape.dimensions), name)
         for wanted, size in zip(shape.dimensions, found, strict=True):
             expected = wanted if isinstance(wanted, int) else sizes.setdefault(wanted, size)

@@ -1,5 +1,6 @@
 """Polars tables as the arrays of a model file: JSON Lines, with vectors as float arrays."""
 
+import io
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -23,7 +24,10 @@ def column_types(table: pl.DataFrame) -> dict[str, str]:
 def encode_table(name: str, table: pl.DataFrame) -> dict[str, np.ndarray]:
     vectors = [column for column in table if column.dtype == pl.Array]
     plain = pl.DataFrame([column.to_physical() for column in table if column.dtype != pl.Array])
-    arrays = {f"text.{name}": np.frombuffer(plain.write_ndjson().encode(), np.uint8)}
+    text = io.BytesIO()
+    # Ids of people stay plain, so that a search of the file can show that one was erased.
+    plain.write_ndjson(text, compression="zstd" if name == "items" else "uncompressed")
+    arrays = {f"text.{name}": np.frombuffer(text.getbuffer(), np.uint8)}
     # A missing vector is stored as NaNs.
     return arrays | {f"vectors.{name}.{column.name}": column.to_numpy() for column in vectors}
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from quadwalk.kernels.bfloat import widened
 from quadwalk.kernels.dense import times_dense
 from quadwalk.kernels.lanes import aligned
 from quadwalk.kernels.sparse import Sparse
@@ -14,7 +15,7 @@ def centred(factors: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """These rows at unit norm and less their mean, so that they tell of taste alone; the rest 0."""
     result = aligned(*factors.shape)
     if len(rows):
-        units = unit_vectors(factors[rows])
+        units = unit_vectors(widened(factors[rows]))
         result[rows] = units - units.mean(axis=0)
     return result
 

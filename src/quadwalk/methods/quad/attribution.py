@@ -21,13 +21,13 @@ def attribute(scorer: Scorer, history: Histories, items: np.ndarray, criteria: C
     """Credit each signal for lifting an item above a typical candidate that nothing leads to."""
     parts = Parts(np.zeros((len(items), len(history.links.indices))))
     query = scorer.prepare(history, criteria)
-    if not query.usable[0]:
+    if len(query.unusable):
         return parts
     first = scorer.first(query)
     scored = _scored(scorer, query, first, items)
     extractor, scores = scorer.pipeline.signals, scored.scores[0, : len(items)]
     signals = scored.signals[0, :, : len(items)]
-    logits = scorer.blend.attribute(signals, _reference(scorer, first)) * ~query.blank
+    logits = scorer.blend.attribute(signals, _reference(scorer, first)) * (not len(query.blank))
     rises = {name: logits[rows] for name, rows in extractor.rows.items()}
     for name, values in scored.adjustments.items():
         rises[name] = np.vstack([rises[name], values[:, : len(items)]])
@@ -39,7 +39,7 @@ def attribute(scorer: Scorer, history: Histories, items: np.ndarray, criteria: C
         if own.any():
             extractor.routes[name].explain(query, items, own * slopes, parts)
             credited += own.sum(axis=0) * slopes
-    add(parts.other, "popularity" if query.blank[0] else "baseline", scores - credited)
+    add(parts.other, "popularity" if len(query.blank) else "baseline", scores - credited)
     # What the blend makes of a new item's lack of events is no popularity.
     if (new := scorer.pipeline.catalogue.degree[items] == 0).any():
         for name in [name for name in _OF_EVENTS if name in parts.other]:

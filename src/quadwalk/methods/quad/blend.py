@@ -1,10 +1,11 @@
 """The blend: log-scaled signals through a linear path and one small hidden layer, to a softmax."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
-from quadwalk.kernels.lanes import LANES
+from quadwalk.kernels.lanes import LANES, aligned
 from quadwalk.kernels.network import logits, squash
 from quadwalk.methods.base import Shape, Tables
 
@@ -23,14 +24,16 @@ BLEND_SHAPES = {f"{MAIN}/{name}": shape.within(MAIN) for name, shape in _SHAPES.
 }
 
 
-class Blend(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Blend:
     """Unit 0 is the linear path. The others are rectified, and let one signal condition another."""
 
     scales: np.ndarray  # (n_signals,): the inverse of the size at which squashing sets in
     weights: np.ndarray  # (n_units, n_signals)
     biases: np.ndarray  # (n_units,)
     outputs: np.ndarray  # (n_units,)
-    rounding: np.ndarray = np.zeros(1, np.float32)  # the width of the rectifiers' rounded corner
+    # The width of the rectifiers' rounded corner.
+    rounding: np.ndarray = field(default_factory=lambda: np.zeros(1, np.float32))
 
     @staticmethod
     def fixed(typical: np.ndarray, priors: np.ndarray) -> "Blend":
@@ -54,10 +57,10 @@ class Blend(NamedTuple):
         scales = np.zeros(len(measured), np.float32)
         weights = np.zeros((len(blend.weights), len(measured)), np.float32)
         scales[columns], weights[:, columns] = blend.scales, blend.weights
-        return blend._replace(scales=scales, weights=weights)
+        return replace(blend, scales=scales, weights=weights)
 
     def to_tables(self, which: str) -> Tables:
-        return {f"{which}/{name}": table for name, table in self._asdict().items()}
+        return {f"{which}/{name}": getattr(self, name) for name in _SHAPES}
 
     def squash(self, signals: np.ndarray) -> np.ndarray:
         """Put (n_users, n_signals, n_candidates) on a log scale, in place."""
@@ -66,14 +69,13 @@ class Blend(NamedTuple):
 
     def logits(self, squashed: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """(n_users, n_candidates); minus infinity past each user's candidates."""
-        out = np.full((len(squashed), squashed.shape[2]), -np.inf, np.float32)
-        logits(squashed, self.layer(), sizes, out)
-        return out
+        return logits(squashed, self.layer, sizes)
 
+    @cached_property
     def layer(self) -> np.ndarray:
         """The units as the kernels take them."""
         units, signals = self.weights.shape
-        layer = np.zeros((signals + 5, units + -units % LANES), np.float32)
+        layer = aligned(signals + 5, units + -units % LANES)
         layer[:signals, :units], layer[signals, :units] = self.weights.T, self.biases
         layer[-4, :units], layer[-3, 0] = self.outputs, -np.inf
         if width := self.rounding.item():

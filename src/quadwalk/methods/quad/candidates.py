@@ -36,7 +36,7 @@ def generate_candidates(
     """
     pool, ones = Pool.empty(query.links.height, size), _ones(query)
     _nominate(_nominations(routes, query), query, ordinary, size, pool, ones)
-    pool.sizes[~query.usable] = 0
+    pool.sizes[query.unusable] = 0
     return pool
 
 
@@ -76,10 +76,6 @@ def further_size(mask: np.ndarray, k: int) -> int:
     return max(size + -size % LANES, LANES)
 
 
-def _ones(query: Query) -> np.ndarray:
-    return accumulator_for(query.links.width).ones[: query.links.width]
-
-
 def _nominations(routes: Iterable[Route], query: Query) -> list[Nomination]:
     return [each for route in routes for each in route.nominate(query)]
 
@@ -93,9 +89,14 @@ def _nominate(
     scale_of_new: np.ndarray | None = None,
 ) -> None:
     """Each nomination takes its share of `size`, and any room that those before it left."""
-    accumulator = accumulator_for(len(scale))
-    shares = list(accumulate(each.weight for each in nominations))
-    for (start, table, _, budget, only_new), share in zip(nominations, shares, strict=True):
-        filled = round(size * share / shares[-1])
-        own = scale_of_new if only_new and scale_of_new is not None else scale
-        nominate(start, table, query.excluded, own, filled, float(budget), accumulator, pool)
+    scales = scale, scale if scale_of_new is None else scale_of_new
+    shares = list(accumulate([each.weight for each in nominations]))
+    calls = [
+        (start, table, scales[only_new], round(size * share / shares[-1]), budget)
+        for (start, table, _, budget, only_new), share in zip(nominations, shares, strict=True)
+    ]
+    nominate(calls, query.excluded, pool)
+
+
+def _ones(query: Query) -> np.ndarray:
+    return accumulator_for(query.links.width).ones[: query.links.width]

@@ -42,7 +42,6 @@ class FitContext:
     fractions: np.ndarray  # (n_users,): hash fractions, by which samples are drawn
     counts: np.ndarray  # (n_items,): events
     recent_counts: dict[str, np.ndarray]  # the same in each of WINDOWS, if the data is timed
-    warm_start: Tables = field(default_factory=dict)  # dense tables from nearly the same data
     user_attributes: pl.DataFrame = field(default_factory=pl.DataFrame)  # as in `Graph`
     encoder: str = NO_ENCODER
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from quadwalk.errors import QuadwalkError
 from quadwalk.graph import Graph
-from quadwalk.kernels.threads import alongside
+from quadwalk.kernels.threads import alongside, in_parallel
 from quadwalk.methods.base import Tables
 from quadwalk.methods.quad.batches import TrainingBatch, features_of, make_batches
 from quadwalk.methods.quad.blend import MAIN, OTHER, Blend
@@ -59,33 +59,26 @@ def fit_quad(
     trainers = {MAIN: _Trainer(graph, graph.repeats)}
     if traits.repeated:
         trainers[OTHER] = _Trainer(graph, not graph.repeats)
-    names: list[str] = []
-    static: Pipeline | None = None  # the routes that read no events
-
-    def build(context: FitContext, final: bool, base: Pipeline | None = None) -> Pipeline:
-        nonlocal static
-        if not static:
-            first = replace(context, encoder=settings.encoder, warm_start=previous)
-            wanted = (route for name, route in ROUTES.items() if name != settings.without)
-            names.extend(route.name for route in wanted if route.suits(first, holdout))
-            static = Pipeline.build(first, [name for name in names if ROUTES[name].static])
-        return Pipeline.build(
-            context, [name for name in names if final or ROUTES[name].learned], base or static
-        )
+    splits = [fold.splits for fold in folds]
+    contexts = {number: context_of(fold.graph, traits) for number, fold in enumerate(folds)}
+    del folds  # on large data, each of these takes much memory
+    names, static = _choose_routes(
+        contexts.get(0) or context_of(graph, traits), settings, holdout, previous
+    )
+    learned = [name for name in names if ROUTES[name].learned]
 
     trial = None
-    while folds:
-        splits = folds[0].splits
-        trial = build(context_of(folds.pop(0).graph, traits), False)  # frees its events early
+    trials = in_parallel(lambda n: Pipeline.build(contexts.pop(n), learned, static), [*contexts])
+    for trial, own in zip(trials, splits, strict=True):
         for trainer in trainers.values():
-            trainer.add(trial, splits, holdout)
-    warm_start = _dense(trial.tables) if trial else {}
-    trial = trial if reuse else None  # its sparse tables are as large as the final ones
+            trainer.add(trial, own, holdout)
+    warm_start = trial.reusable if trial else {}
+    trial = trial if reuse else None  # its tables are as large as the final ones
 
-    with alongside(lambda: {which: each.train() for which, each in trainers.items()}) as training:
-        final = build(replace(context_of(graph, traits), warm_start=warm_start), True, trial)
+    with alongside(lambda: list(in_parallel(_Trainer.train, [*trainers.values()]))) as training:
+        final = Pipeline.build(context_of(graph, traits), names, trial or static, warm_start)
         tables = final.tables | demand_table(graph)
-        trained = training()
+        trained = dict(zip(trainers, training(), strict=True))
     for which, trainer in trainers.items():
         tables |= (trained[which] or trainer.fixed_on(final)).to_tables(which)
 
@@ -160,5 +153,12 @@ def _hides_little(left: Graph, graph: Graph) -> bool:
     return events > _LARGE and count_events(left) > _SKIP_REBUILD * events
 
 
-def _dense(tables: Tables) -> Tables:
-    return {name: table for name, table in tables.items() if isinstance(table, np.ndarray)}
+def _choose_routes(
+    context: FitContext, settings: QuadSettings, holdout: str, previous: Tables
+) -> tuple[list[str], Pipeline]:
+    """The routes that suit the data, and those of them built that read no events."""
+    context = replace(context, encoder=settings.encoder)
+    wanted = (route for name, route in ROUTES.items() if name != settings.without)
+    names = [route.name for route in wanted if route.suits(context, holdout)]
+    static = [name for name in names if ROUTES[name].static]
+    return names, Pipeline.build(context, static, warm_start=previous)

@@ -90,7 +90,9 @@ class Quad(Recommender[QuadSettings]):
 
         def scorer(repeats: bool, which: str) -> Scorer:
             blend = Blend.from_tables(self.tables, which, *names)
-            return Scorer(pipeline.with_repeats(repeats), blend, self.popularity)
+            return Scorer(
+                pipeline.with_repeats(repeats), blend, self.popularity, self.by_popularity
+            )
 
         main = scorer(usual, MAIN)
         other = scorer(not usual, OTHER if f"{OTHER}/weights" in self.tables else MAIN)

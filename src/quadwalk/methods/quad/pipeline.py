@@ -28,20 +28,35 @@ class Pipeline:
     simulated: np.ndarray | None = None  # (n_items,) bool: those that pass for new, in training
 
     @staticmethod
-    def build(context: FitContext, names: list[str], base: "Pipeline | None" = None) -> "Pipeline":
-        """The routes `names`, of which those in `base` are kept as they are."""
-        tables, warm_start = dict(base.tables if base else {}), context.warm_start
+    def build(
+        context: FitContext,
+        names: list[str],
+        base: "Pipeline | None" = None,
+        warm_start: Tables | None = None,
+    ) -> "Pipeline":
+        """The routes `names`, of which those in `base` are kept as they are.
+
+        `warm_start` holds tables from nearly the same data.
+        """
+        tables = dict(base.tables if base else {})
         constants = dict(base.layout.routes if base else {})
         missing = [name for name in names if name not in constants]
         for name in track(missing, "Building routes", len(missing)):
             route = ROUTES[name]
             constants[name] = route.constants_for(context).model_dump()
-            context.warm_start = _tables_of(name, warm_start)
-            build = partial(route.build, needed=_needed_by(name, tables))
+            build = partial(
+                route.build, needed=_needed_by(name, tables) | _earlier(name, warm_start or {})
+            )
             built = context.by_item(build) if route.by_item else build(context)
             tables |= {f"{name}/{key}": table for key, table in built.items()}
         layout = QuadLayout(traits=context.traits, routes={name: constants[name] for name in names})
         return Pipeline(context.catalogue, layout, tables)
+
+    @property
+    def reusable(self) -> Tables:
+        """The tables that a later build can start from."""
+        names = (f"{route}/{name}" for route in self.layout.routes for name in ROUTES[route].reuses)
+        return {name: self.tables[name] for name in names if name in self.tables}
 
     def with_items(self, changed: np.ndarray) -> Tables:
         """The tables that new or changed items alter."""
@@ -79,6 +94,10 @@ class Pipeline:
         }
 
     @cached_property
+    def nominating(self) -> list[Route]:
+        return [route for route in self.routes.values() if route.defines("nominate")]
+
+    @cached_property
     def signals(self) -> SignalExtractor:
         return SignalExtractor(self.routes, self.simulated)
 
@@ -96,10 +115,10 @@ class Pipeline:
         user_features: Sparse | None = None,
     ) -> Query:
         layout = self.layout
-        query = prepare(histories, excluded, viewing, self.catalogue, layout.traits, layout.starts)
-        if UserAttributes.name in layout.routes:
-            query.user_features = user_features
-        return query
+        features = user_features if UserAttributes.name in layout.routes else None
+        return prepare(
+            histories, excluded, viewing, features, self.catalogue, layout.traits, layout.starts
+        )
 
     @cached_property
     def _ordinary(self) -> np.ndarray:
@@ -113,11 +132,16 @@ class Pipeline:
         size = pool.basket_size if self.layout.traits.baskets else pool.size
         if only_new:
             return new_candidates(self.routes.values(), query, size)
-        return generate_candidates(self.routes.values(), query, size, self._ordinary)
+        return generate_candidates(self.nominating, query, size, self._ordinary)
 
 
 def _needed_by(route: str, tables: Tables) -> Tables:
     return {name: tables[name] for name in ROUTES[route].needs if name in tables}
+
+
+def _earlier(route: str, warm_start: Tables) -> Tables:
+    own = _tables_of(route, warm_start)
+    return {f"earlier/{name}": own[name] for name in ROUTES[route].reuses if name in own}
 
 
 def _tables_of(route: str, tables: Tables) -> Tables:

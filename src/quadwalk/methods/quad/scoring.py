@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from quadwalk.data.interactions import Histories
+from quadwalk.kernels.network import softmax
 from quadwalk.kernels.pools import Pool, top_k_of_pool
-from quadwalk.kernels.product import build_rows, product
-from quadwalk.kernels.selection import Accumulator
+from quadwalk.kernels.product import product
 from quadwalk.kernels.signals import in_rows
 from quadwalk.kernels.sparse import Sparse, offsets
 from quadwalk.kernels.threads import spans
@@ -23,7 +23,6 @@ _BLOCK_USERS, _BLOCK_CANDIDATES = 256, 1 << 15  # in the two pools: they bound t
 # No item outside the pool outranks this many of it. Fewer let the blend order more of a narrowly
 # filtered list, and make more lists pay for a second pool.
 _SETTLED = 50
-_LOG_RANGE = 40  # log scores are clipped to this, so that none is 0 or infinite
 _MIN_POPULARITY = 1e-9  # added before a logarithm
 
 
@@ -49,10 +48,11 @@ class Scorer:
     pipeline: Pipeline
     blend: Blend
     popularity: np.ndarray  # (n_items,)
+    by_popularity: np.ndarray  # every item, in its order
 
     @cached_property
     def _ranks(self) -> Sparse:
-        order = np.argsort(-self.popularity, kind="stable")
+        order = self.by_popularity
         return single(order, len(order)).weighted(np.linspace(1.5, 1, len(order)))
 
     def prepare(self, histories: Histories, criteria: Criteria) -> Query:
@@ -77,73 +77,53 @@ class Scorer:
     def _score(self, query: Query, pool: Pool, normalisers: np.ndarray | None = None) -> Scored:
         signals = self.blend.squash(self.pipeline.signals.measure(query, pool))
         logits = self.blend.logits(signals, pool.sizes)
-        if (blank := query.blank).any():  # the blend has never seen such a history
+        if len(blank := query.blank):  # the blend has never seen such a history
             by_popularity = np.log(self.popularity[pool.items[blank]] + _MIN_POPULARITY)
             logits[blank] = np.where(pool.filled[blank], by_popularity, -np.inf)
         adjustments = self.pipeline.signals.adjustments(query, pool)
         for values in adjustments.values():
             logits += values
         if normalisers is None:
-            best = logits.max(axis=1, keepdims=True, initial=-1e30)
-            normalisers = best + np.log(np.exp(logits - best).sum(axis=1, keepdims=True) + 1e-30)
-        scores = np.exp(np.minimum(np.maximum(logits - normalisers, -_LOG_RANGE), _LOG_RANGE))
-        return Scored(pool, signals, adjustments, normalisers, scores)
+            normalisers = np.empty((len(logits), 1), np.float32)
+            normalisers.fill(np.nan)
+        softmax(logits, normalisers)
+        return Scored(pool, signals, adjustments, normalisers, logits)
 
     def rank(self, histories: Histories, k: int, criteria: Criteria) -> Sparse:
-        if histories.height > _BLOCK_USERS:
+        users, mask, weights = histories.height, criteria.mask, criteria.weights
+        if users > _BLOCK_USERS:
             return self._in_blocks(histories, k, criteria, _BLOCK_USERS)
         query = self.prepare(histories, criteria)
-        if not query.usable.any():
-            return Sparse.empty(histories.height, len(criteria.mask))
+        if len(query.unusable) == users:
+            return Sparse.empty(users, len(mask))
         first = self.first(query)
-        best = _top_k(first, k, criteria)
-        short = _could_improve(best, first, k, criteria) & query.usable
-        if not short.any():
+        best, ahead = top_k_of_pool(first.pool, first.scores, mask, weights, k)
+        # An item outside the pool could enter a list if the score that bounds it beats the last.
+        short = ahead >= (
+            np.minimum(first.pool.sizes, _SETTLED) if criteria.exact else first.pool.sizes
+        )
+        short[query.unusable] = False
+        if not np.count_nonzero(short):
             return best
-        rows = max(_BLOCK_CANDIDATES // further_size(criteria.mask, k), 1)
-        if histories.height > rows:
-            users = np.flatnonzero(short)
-            subset = histories.events.take(users).histories(histories.links.width)
-            again = self._in_blocks(subset, k, criteria.for_rows(users), rows)
-            order = np.where(short, best.height + short.cumsum() - 1, np.arange(best.height))
-            return Sparse.stack([best, again]).take(order)
-        pool = further_candidates(self.pipeline.routes.values(), query, criteria, k, self._ranks)
+        rows = max(_BLOCK_CANDIDATES // further_size(mask, k), 1)
+        if users > rows:
+            chosen = np.flatnonzero(short)
+            subset = histories.events.take(chosen).histories(histories.links.width)
+            return best.with_rows(
+                short, self._in_blocks(subset, k, criteria.for_rows(chosen), rows)
+            )
+        pool = further_candidates(self.pipeline.nominating, query, criteria, k, self._ranks)
         pool.sizes[~short] = 0
-        further = self.further(query, first, pool)
         repeated = in_rows(pool, _rows_of(first.pool, best.width).plus(criteria.excluded))
-        rest = _top_k(further._replace(scores=further.scores * ~repeated), k, criteria)
-        return product(Sparse.identity(best.height), best.plus(rest), k)
+        scores = self.further(query, first, pool).scores * ~repeated
+        rest, _ = top_k_of_pool(pool, scores, mask, weights, k)
+        return product(Sparse.identity(users), best.plus(rest), k)
 
     def _in_blocks(self, histories: Histories, k: int, criteria: Criteria, rows: int) -> Sparse:
         return Sparse.stack(
             self.rank(histories.between(*span), k, criteria.for_rows(np.arange(*span)))
             for span in spans(histories.height, rows)
         )
-
-
-def _top_k(scored: Scored, k: int, criteria: Criteria) -> Sparse:
-    pool, scores, mask = scored.pool, scored.scores, criteria.mask
-    if criteria.weights is not None:
-        scores = scores * criteria.weights[pool.items]
-
-    def fill(first: int, accumulator: Accumulator, block: Sparse) -> None:
-        rows = slice(first, first + block.height)
-        part = Pool(pool.items[rows], pool.sizes[rows])
-        top_k_of_pool(part, scores[rows], mask, k, accumulator, block)
-
-    return build_rows(fill, len(scores), len(mask), min(k, scores.shape[1]), 0)
-
-
-def _could_improve(best: Sparse, first: Scored, k: int, criteria: Criteria) -> np.ndarray:
-    """(n_users,) bool: whether an item outside the pool could enter the list."""
-    short = best.lengths < k
-    if short.all() or (criteria.weights is None and not criteria.exact):
-        return short
-    # It could if, at the largest weight, the score that bounds such items beats the list's last.
-    scores = first.scores if criteria.weights is None else first.scores * criteria.weights.max()
-    ahead = (scores > best.values[best.indptr[1:] - 1, None]).sum(axis=1)
-    sizes = first.pool.sizes
-    return short | (ahead >= (np.minimum(sizes, _SETTLED) if criteria.exact else sizes))
 
 
 def _rows_of(pool: Pool, width: int) -> Sparse:

@@ -48,18 +48,31 @@ class SignalExtractor:
         needs = [name not in route.content_signals for route in routes for name in route.signals]
         return HISTORY_ROWS.stop + np.flatnonzero(needs)
 
+    @cached_property
+    def _measuring(self) -> list[tuple[Route, int]]:
+        return [
+            (route, self.rows[name].start) for name, route in self.routes.items() if route.signals
+        ]
+
+    @cached_property
+    def _adjusting(self) -> list[Route]:
+        return [route for route in self.routes.values() if route.defines("adjust")]
+
     def measure(self, query: Query, pool: Pool, only_new: bool = False) -> np.ndarray:
         """(n_users, n_signals, n_candidates). `only_new` says that all the candidates are new."""
         signals = aligned(len(pool.sizes), len(self.names), pool.items.shape[1])
         signals[:, HISTORY_ROWS] = query.summary[:, :, None]
-        for name, route in self.routes.items():
+        for route, first in self._measuring:
             if not only_new or route.content_signals:
-                route.measure(query, pool, signals, self.rows[name].start)
+                route.measure(query, pool, signals, first)
         if self.simulated is not None:
             signals[:, self._from_events] *= ~self.simulated[pool.items][:, None]
         return signals
 
     def adjustments(self, query: Query, pool: Pool) -> dict[str, np.ndarray]:
         """By route, what is added to the logits: (n_users, n_candidates)."""
-        found = {name: route.adjust(query, pool) for name, route in self.routes.items()}
-        return {name: values for name, values in found.items() if values is not None}
+        return {
+            route.name: values
+            for route in self._adjusting
+            if (values := route.adjust(query, pool)) is not None
+        }

@@ -32,12 +32,15 @@ class Simulation(NamedTuple):
     mixed: float
     only_new: float
 
-    def assign(self, batches: list[int]) -> tuple[dict[int, Pipeline], dict[int, Pipeline]]:
-        """The batches with simulated items among the rest, and those to repeat with them alone."""
+    def assign(self, batches: list[int]) -> tuple[dict[int, int], dict[int, int]]:
+        """The batches with simulated items among the rest, and those to repeat with them alone.
+
+        Each comes with its part of the catalogue.
+        """
         mixed, only_new = (_evenly(batches, share) for share in (self.mixed, self.only_new))
         return (
-            dict(zip(mixed, cycle(self.pipelines), strict=False)),
-            dict(zip(only_new, cycle(self.pipelines[::-1]), strict=False)),
+            dict(zip(mixed, cycle(range(_PARTS)), strict=False)),
+            dict(zip(only_new, cycle(reversed(range(_PARTS))), strict=False)),
         )
 
 

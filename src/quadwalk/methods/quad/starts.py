@@ -1,7 +1,7 @@
 """Starts: the ways of weighting a history before the routes walk from it."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,8 @@ from quadwalk.methods.quad.traits import Traits
 from quadwalk.methods.quad.truncation import MAX_HISTORY, truncate
 
 _DECAYED = ["latest", "recent", "lately"]
-_ALL = ["even", "liked", "rare", *_DECAYED]  # in the order of the kernel's columns
+_ALL = ["even", "liked", "rare", *_DECAYED]  # as the kernel numbers them
+_NOBODY = np.empty(0, np.int64)
 
 
 class StartConstants(Settings):
@@ -49,7 +50,14 @@ class StartConstants(Settings):
 
 def start_names(traits: Traits) -> list[str]:
     """The starts that such data offers."""
-    return ["even", *["liked"] * traits.graded, *(_DECAYED if traits.timed else ["rare"])]
+    return _offered(traits.graded, traits.timed)[0]
+
+
+@cache
+def _offered(graded: bool, timed: bool) -> tuple[list[str], np.ndarray]:
+    """Their names, and their numbers in the kernel."""
+    names = ["even", *["liked"] * graded, *(_DECAYED if timed else ["rare"])]
+    return names, np.array([_ALL.index(name) for name in names])
 
 
 @dataclass
@@ -66,35 +74,38 @@ class Query:
     summary: np.ndarray  # (n_users, len(HISTORY_SIGNALS))
     user_features: Sparse | None = None  # (n_users, n_features), from their attributes
     cache: dict[str, Any] = field(default_factory=dict)  # what a route keeps between its calls
+    # The numbers of users who have no start. A blank one has attributes or dislikes all the same,
+    # and of an unusable one nothing is known that could shape a list.
+    blank: np.ndarray = field(init=False)
+    unusable: np.ndarray = field(init=False)
 
-    @cached_property
-    def _columns(self) -> dict[str, Sparse]:
-        indptr, items, _, width = self.links
-        columns = zip(self.names, self.starts.T.copy(), strict=True)
-        return {name: Sparse(indptr, items, weights, width) for name, weights in columns}
-
-    @cached_property
-    def usable(self) -> np.ndarray:
-        """(n_users,) bool: whether anything is known that could shape the user's list."""
-        return (self.summary[:, 0] > 0) | self.blank
-
-    @cached_property
-    def blank(self) -> np.ndarray:
-        """(n_users,) bool: whether a user has no start, but has attributes or dislikes."""
-        known = self.histories.links.lengths
-        if self.user_features is not None:
-            known = known + self.user_features.lengths
-        return (self.links.lengths == 0) & (known > 0)
+    def __post_init__(self) -> None:
+        self.blank = self.unusable = _NOBODY
+        if np.count_nonzero(self.summary[:, 0]) < len(self.summary):
+            known = self.histories.links.lengths
+            if self.user_features is not None:
+                known = known + self.user_features.lengths
+            blank = (self.links.lengths == 0) & (known > 0)
+            self.blank = np.flatnonzero(blank)
+            self.unusable = np.flatnonzero((self.summary[:, 0] == 0) & ~blank)
+        self._starts: dict[tuple[str, ...], Sparse] = {}
 
     def start(self, *preferred: str) -> Sparse:
         """The first of these starts that the data offers, or else the even one."""
-        return self._columns[next((name for name in preferred if name in self.names), "even")]
+        if (start := self._starts.get(preferred)) is None:
+            columns = [self.names.index(name) for name in preferred if name in self.names]
+            weights, links = self.starts[:, columns[0] if columns else 0].copy(), self.links
+            start = self._starts[preferred] = Sparse(
+                links.indptr, links.indices, weights, links.width
+            )
+        return start
 
 
 def prepare(
     histories: Histories,
     excluded: Sparse,
     viewing: tuple[int, ...],
+    user_features: Sparse | None,
     catalogue: Catalogue,
     traits: Traits,
     constants: StartConstants,
@@ -103,19 +114,20 @@ def prepare(
     links, entries, steps = truncate(histories, traits.timed, traits.dislike, constants.max_history)
     if not traits.personal:
         links, entries, steps = Sparse.empty(links.height, links.width), entries[:0], steps[:0]
-    scale, ratings, dislike = catalogue.scale, histories.rating[entries], 0.0
+    scale, limit = catalogue.scale, constants.max_deviation
+    standard = np.nan, 1.0, limit, 0.0
     if scale and scale.spread:
-        limit = constants.max_deviation
-        ratings = np.minimum(np.maximum((ratings - scale.mean) / scale.spread, -limit), limit)
         dislike = max((scale.dislike - scale.mean) / scale.spread, -limit) + 1e-6
-    else:
-        ratings[:] = np.nan
-    weights = np.empty((len(entries), len(_ALL)), np.float32)
-    summary = np.empty((links.height, len(HISTORY_SIGNALS)), np.float32)
-    numbers = constants.bias_shrinkage, constants.max_strength, constants.rarity_power
+        standard = scale.mean, scale.spread, limit, dislike
+    names, columns = _offered(traits.graded, traits.timed)
+    starts = np.empty((len(entries), len(names)), np.float32)
+    summary = np.empty((len(links.indptr) - 1, len(HISTORY_SIGNALS)), np.float32)
+    numbers = constants.bias_shrinkage, constants.max_strength
+    by_item = catalogue.log_degree, constants.rarity_power
+    ratings = histories.rating[entries]
     weigh(
-        links, ratings, steps, dislike, constants.decay, catalogue.degree, numbers, weights, summary
+        links, ratings, steps, standard, constants.decay, by_item, numbers, columns, starts, summary
     )
-    names = start_names(traits)
-    starts = weights.take([_ALL.index(name) for name in names], axis=1)
-    return Query(histories, excluded, viewing, links, entries, names, starts, summary)
+    return Query(
+        histories, excluded, viewing, links, entries, names, starts, summary, user_features
+    )

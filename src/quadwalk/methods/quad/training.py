@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from quadwalk.kernels.network import QUANTUM, add_gradient
+from quadwalk.kernels.network import QUANTUM, gradient
 from quadwalk.kernels.threads import until_cancelled
 from quadwalk.methods.quad.batches import TrainingBatch
 from quadwalk.methods.quad.blend import Blend
@@ -25,9 +25,8 @@ def train(fixed: Blend, batches: list[TrainingBatch]) -> Blend:
     """Start near the `fixed` blend, which has squashed the batches."""
     (priors,) = fixed.weights
     whole = [batch for batch in batches if not batch.truncated] or batches
-    typical = [batch.signals[:, :, ::8] for batch in whole[:: 1 + len(whole) // 24]]
-    sample = np.concatenate(typical).transpose(0, 2, 1).reshape(-1, len(priors))
-    whitening = _whitening(QUANTUM * sample)
+    sample = [_some_candidates(batch) for batch in whole[:: 1 + len(whole) // 24]]
+    whitening = _whitening(QUANTUM * np.concatenate(sample))
     # A column for each unit: its weights on whitened signals, its bias, its output.
     random, count = np.random.default_rng(0), len(priors)
     state = np.zeros((count + 2, UNITS), f32)
@@ -48,15 +47,21 @@ def train(fixed: Blend, batches: list[TrainingBatch]) -> Blend:
     )
     mean, square, average = np.zeros_like(state), np.zeros_like(state), np.zeros_like(state)
     for step in until_cancelled(range(1, steps + 1)):
-        gradient = whitening.T @ _gradient(unpack(state), batches[order[step - 1]])
-        mean += (1 - _BETA1) * (gradient - mean)
-        square += (1 - _BETA2) * (gradient**2 - square)
+        slope = whitening.T @ _gradient(unpack(state), batches[order[step - 1]])
+        mean += (1 - _BETA1) * (slope - mean)
+        square += (1 - _BETA2) * (slope**2 - square)
         rate = _RATE * min(1, step / _WARM_UP) * (1 - 0.5 * step / steps)
         update = mean / (1 - _BETA1**step) / (np.sqrt(square / (1 - _BETA2**step)) + 1e-6)
         state -= rate * (update + _WEIGHT_DECAY * state)
         # The mean over the later steps is steadier than any one of them.
         average += (state - average) / max(step - steps // 4, 1)
     return unpack(average)
+
+
+def _some_candidates(batch: TrainingBatch) -> np.ndarray:
+    """(n_candidates, n_signals)"""
+    positions = np.arange(0, batch.hits.shape[1], 4)
+    return batch.signals[:, :, ::4].transpose(0, 2, 1)[positions < batch.sizes[:, None]]
 
 
 def _whitening(sample: np.ndarray) -> np.ndarray:
@@ -83,7 +88,4 @@ def _steps(batches: list[TrainingBatch]) -> int:
 
 def _gradient(blend: Blend, batch: TrainingBatch) -> np.ndarray:
     weights = ((_TRUNCATED_WEIGHT if batch.truncated else 1) / np.sqrt(batch.targets)).astype(f32)
-    layer = blend.layer()
-    gradient = np.zeros_like(layer[:-3])
-    add_gradient(batch.signals, layer, batch.sizes, batch.hits, weights, gradient)
-    return gradient
+    return gradient(batch.signals, blend.layer, batch.sizes, batch.hits, batch.stands_for, weights)

@@ -1,4 +1,4 @@
-"""Histories in order of time, cut to a length that bounds their cost."""
+"""Histories and rows of neighbours, cut to lengths that bound their cost."""
 
 from typing import NamedTuple
 
@@ -10,6 +10,19 @@ from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.quad.sampling import hash_fraction
 
 MAX_HISTORY = 600  # items; a user's cost in building a route grows with the square of this
+# An item keeps all its neighbours if its users are this share of the root of the catalogue's size.
+# More makes a smaller model that knows less of rare items.
+_WELL_KNOWN = 1 / 6
+_MIN_NEIGHBOURS = 12  # enough for a list from one item
+
+
+def neighbours_kept(degree: np.ndarray, most: int) -> np.ndarray:
+    """(n_items,): up to `most`, and fewer in proportion for an item with few users.
+
+    Its far neighbours are mostly chance, the more so the more items there are to meet.
+    """
+    enough = max(round(_WELL_KNOWN * np.count_nonzero(degree) ** 0.5), 1)
+    return np.clip(most * degree // enough, _MIN_NEIGHBOURS, most)
 
 
 class Truncated(NamedTuple):

@@ -13,11 +13,12 @@ import numpy as np
 from quadwalk.data.catalogue import Catalogue
 from quadwalk.kernels.cooccurrence import Chance
 from quadwalk.kernels.product import paired_dots, product
-from quadwalk.kernels.sparse import Sparse
+from quadwalk.kernels.sparse import ONE, Sparse
 from quadwalk.methods.base import Tables
-from quadwalk.methods.criteria import ONE, Criteria, joined, single
+from quadwalk.methods.criteria import Criteria, joined, single
 from quadwalk.methods.quad.context import FitContext
 from quadwalk.methods.quad.related.cooccurrence import nearest_beyond_chance, shares_of
+from quadwalk.methods.quad.truncation import neighbours_kept
 from quadwalk.methods.relations import Kind, Relation, strongest, values_at
 from quadwalk.methods.walk import unit_rows
 
@@ -40,10 +41,12 @@ def build_neighbours(context: FitContext) -> Tables:
     scale = (counts + _SHRINKAGE) ** -0.5
     chance = Chance(shares_of(counts, counts.sum()), np.empty(0, np.float32))
 
+    kept = neighbours_kept(context.catalogue.degree, _NEIGHBOURS)
+
     def build(part: FitContext) -> Tables:
         weights = np.ones(part.steps.height)
         table = nearest_beyond_chance(
-            part.steps, part.occurrences, weights, chance, counts, scale, _NEIGHBOURS
+            part.links, part.occurrences, weights, chance, counts, scale, kept
         )
         return {"neighbours": table.scaled(scale)}
 

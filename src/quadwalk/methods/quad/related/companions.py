@@ -68,7 +68,13 @@ def fit_baskets(graph: Graph, dislike: float | None) -> Tables:
     shares, rates = shares_of(partners, partners.sum()), shares_of(counts, weights.sum())
     chance = Chance(shares, rates, _DEVIATIONS, recurring=True)
     table = nearest_beyond_chance(
-        baskets, occurrences, weights, chance, occurrences.lengths, trend, _NEIGHBOURS
+        ones,
+        occurrences,
+        weights,
+        chance,
+        occurrences.lengths,
+        trend,
+        np.full(graph.size, _NEIGHBOURS),
     )
     return {BASKET_TABLE: table.scaled((counts + _SOURCE_PRIOR) ** -_SOURCE_DISCOUNT)}
 

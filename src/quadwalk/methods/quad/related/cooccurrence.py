@@ -25,7 +25,7 @@ def nearest_beyond_chance(
     chance: Chance,
     counts: np.ndarray,
     scale: np.ndarray,
-    k: int,
+    k: np.ndarray,
 ) -> Sparse:
     """`excess_cooccurrence` at a bounded cost. `counts` says how many rows hold each item."""
     lengths = np.maximum(rows.lengths, 1)

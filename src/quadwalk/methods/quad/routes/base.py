@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -37,8 +38,12 @@ class Nomination(NamedTuple):
     @staticmethod
     def for_all(users: int, row: Sparse, weight: float, budget: float = FULL_DEPTH) -> "Nomination":
         """The best items of one row, for every user."""
-        everyone = Sparse.ones(np.arange(users + 1), np.zeros(users, np.uint32), 1)
-        return Nomination(everyone, row, weight, budget)
+        return Nomination(_everyone(users), row, weight, budget)
+
+
+@lru_cache(maxsize=8)
+def _everyone(users: int) -> Sparse:
+    return Sparse.ones(np.arange(users + 1), np.zeros(users, np.uint32), 1)
 
 
 class TableConstants(Settings):
@@ -52,6 +57,8 @@ class Route:
     name: ClassVar[str]
     shapes: ClassVar[dict[str, Shape]] = {}  # of the tables that `build` returns
     needs: ClassVar[tuple[str, ...]] = ()  # earlier routes' tables, as "route/table"
+    # Its own tables from nearly the same data that `build` can start from, as "earlier/table".
+    reuses: ClassVar[tuple[str, ...]] = ()
     constants_type: ClassVar[type[Settings]] = Settings  # what scoring uses; stored with the model
     priors: ClassVar[dict[str, float]] = {}  # weights of signals, for data too small to learn from
     # A dense route scores nearly every item, so explanations credit only its margin over a
@@ -83,6 +90,11 @@ class Route:
     def build(cls, context: FitContext, needed: Tables) -> Tables:
         """This route's tables."""
         return {}
+
+    @classmethod
+    def defines(cls, method: str) -> bool:
+        """Whether calling it would do anything. A list spends much of its time in calls."""
+        return getattr(cls, method) is not getattr(Route, method)
 
     def with_new(self, new: np.ndarray) -> Self:
         """The route when these items pass for new in training; the same if it never reads `new`."""

@@ -27,7 +27,7 @@ from quadwalk.methods.quad.routes.base import (
 from quadwalk.methods.quad.starts import Query
 from quadwalk.methods.walk import unit_rows
 
-_NEIGHBOUR_CATEGORIES = 20  # kept for each item: accuracy against size and time
+_NEIGHBOUR_CATEGORIES = 12  # kept for each item: accuracy against size and time
 _OWN_WEIGHT = 0.15  # of an item's own categories among its neighbours'
 _SIZE_DISCOUNT = 0.25  # the power of size that keeps broad categories out of those kept
 # Signals of the categories alone. Each is a table, averaged over a candidate's categories.

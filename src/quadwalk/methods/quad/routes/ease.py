@@ -4,7 +4,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from quadwalk.kernels.dense import gram
+from quadwalk.kernels.bfloat import EITHER_WIDTH, halved, widened
+from quadwalk.kernels.dense import gram, invert
 from quadwalk.kernels.pools import Pool
 from quadwalk.kernels.signals import (
     along_dense,
@@ -21,6 +22,7 @@ from quadwalk.methods.walk import inverse_power
 
 _MAX_ITEMS = 3071  # the table grows with the square of this, and its time with the cube
 _CHEAP_ITEMS = 1023  # so many cost next to nothing
+_MIN_USERS = 10  # for any further item: with fewer, there is little to regress
 _MAX_EVENTS = 10_000_000  # to learn from: accuracy against time
 _MIN_HISTORY = 24  # shorter ones overlap too little for a regression to beat a walk
 _USER_DAMPING = 0.2  # the power of length that keeps long histories from ruling
@@ -30,7 +32,7 @@ _PENALTY = 3  # times the mean history, beside the item's own count: more is smo
 class Ease(Route):
     name = "ridge"
     shapes: ClassVar = {
-        "weights": Shape(np.float32, ("rows", "rows")),
+        "weights": Shape(EITHER_WIDTH, ("rows", "rows")),
         "rows": Shape(np.uint32, ("items",)),
     }
     needs = ("factors/rows",)
@@ -44,21 +46,19 @@ class Ease(Route):
 
     @classmethod
     def build(cls, context: FitContext, needed: Tables) -> Tables:
-        from scipy.linalg import inv
-
+        known = np.count_nonzero(context.catalogue.degree >= _MIN_USERS)
+        most = int(np.clip(known, _CHEAP_ITEMS, _MAX_ITEMS))
         # Factors cover the less popular items at a fraction of the cost.
-        rows = context.rows_for_popular(_CHEAP_ITEMS if "factors/rows" in needed else _MAX_ITEMS)
+        rows = context.rows_for_popular(_CHEAP_ITEMS if "factors/rows" in needed else most)
         sample = context.sample(_MAX_EVENTS)
         mean_length = len(sample.indices) / max(sample.height, 1)
         damping = inverse_power(sample.lengths / mean_length, _USER_DAMPING)
         table = gram(sample.weighted(1).scaled(damping).renumbered(rows))
         np.fill_diagonal(table, 2 * table.diagonal() + _PENALTY * mean_length + 1)
-        # The transpose is the same matrix, in the order in which LAPACK inverts in place.
-        table = inv(table.T, overwrite_a=True, check_finite=False, assume_a="pos").T
-        table = np.ascontiguousarray(table)
+        invert(table)
         table /= -table.diagonal()
         np.fill_diagonal(table, 0)
-        return {"weights": table, "rows": rows}
+        return {"weights": halved(table), "rows": rows}
 
     @property
     def signals(self) -> list[str]:
@@ -70,7 +70,7 @@ class Ease(Route):
 
     def explain(self, query: Query, items: np.ndarray, credit: np.ndarray, parts: Parts) -> None:
         rows = self.tables["rows"]
-        values = self.tables["weights"][rows[query.links.indices], rows[items, None]]
+        values = widened(self.tables["weights"][rows[query.links.indices], rows[items, None]])
         parts.by_item[:, query.entries] += split_credit(credit, values, query.starts)
 
     def check(self) -> None:

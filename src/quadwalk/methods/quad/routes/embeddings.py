@@ -46,6 +46,7 @@ class ThroughEmbeddings(ContentRoute):
         "encoded": Shape(np.float16, ("items", "dimensions"), optional=True),
         "checksum": Shape(np.uint64, (1,), optional=True),
     }
+    reuses = EncodedTexts._fields
     constants_type = EmbeddingsConstants
 
     @classmethod
@@ -65,7 +66,8 @@ class ThroughEmbeddings(ContentRoute):
     @classmethod
     def build(cls, context: FitContext, needed: Tables) -> Tables:
         constants, attributes = cls.constants_for(context), context.catalogue.attributes
-        texts, sources = _sources(attributes, constants, context.warm_start)
+        earlier = {name.removeprefix("earlier/"): table for name, table in needed.items()}
+        texts, sources = _sources(attributes, constants, earlier)
         mean, projection = find_projection(sources)
         vectors = project(sources, mean, projection)
         table = nearest_by_vectors(vectors, np.arange(len(vectors), dtype=np.uint32))

@@ -6,12 +6,14 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field, PositiveInt
 
+from quadwalk.kernels.bfloat import EITHER_WIDTH, halved, widened
 from quadwalk.kernels.dense import principal_axes, random_axes
-from quadwalk.kernels.lanes import LANES, aligned
+from quadwalk.kernels.lanes import LANES
 from quadwalk.kernels.pools import Pool
 from quadwalk.kernels.signals import (
     along_factors,
 )
+from quadwalk.kernels.threads import spans
 from quadwalk.methods.base import Parts, Settings, Shape, Tables
 from quadwalk.methods.quad.context import FitContext
 from quadwalk.methods.quad.routes.base import (
@@ -36,9 +38,10 @@ class PureSvdConstants(Settings):
 class PureSvd(Route):
     name = "factors"
     shapes: ClassVar = {
-        "factors": Shape(np.float32, ("rows", "rank")),
+        "factors": Shape(EITHER_WIDTH, ("rows", "rank")),
         "rows": Shape(np.uint32, ("items",)),
     }
+    reuses = ("factors", "rows")
     constants_type = PureSvdConstants
 
     @classmethod
@@ -59,14 +62,14 @@ class PureSvd(Route):
         by_item = inverse_power(context.catalogue.degree + 1, damping).astype(np.float32)
         damped = sample.weighted(by_item[sample.indices])
         damped = damped.scaled(inverse_power(sample.lengths, damping)).renumbered(rows)
-        if earlier := context.warm_start:
+        if "earlier/rows" in needed:
             moved = np.zeros(damped.width, np.uint32)
-            moved[rows] = earlier["rows"] * (rows > 0)
-            guess, sweeps = aligned(len(moved), earlier["factors"].shape[1]), _WARM_SWEEPS
-            earlier["factors"].take(moved, axis=0, out=guess, mode="clip")
+            moved[rows] = needed["earlier/rows"] * (rows > 0)
+            guess, sweeps = widened(needed["earlier/factors"].take(moved, axis=0)), _WARM_SWEEPS
         else:
             guess, sweeps = random_axes(damped.width, max(cls.rank_for(context), LANES)), _SWEEPS
-        return {"factors": principal_axes(damped, guess, sweeps, powers=2), "rows": rows}
+        factors = principal_axes(damped, guess, sweeps, powers=2)
+        return {"factors": halved(factors), "rows": rows}
 
     @cached_property
     def _bands(self) -> np.ndarray:
@@ -105,4 +108,5 @@ class PureSvd(Route):
 
 def squared_norms(factors: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """(n_items,)"""
-    return np.einsum("ij,ij->i", factors, factors)[rows]
+    blocks = (widened(factors[slice(*span)]) for span in spans(len(factors), 512))
+    return np.concatenate([np.vecdot(block, block) for block in blocks])[rows]

@@ -9,9 +9,9 @@ from pydantic import Field
 
 from quadwalk.kernels.pools import Pool
 from quadwalk.kernels.product import product
-from quadwalk.kernels.sparse import Sparse
+from quadwalk.kernels.sparse import ONE, Sparse
 from quadwalk.methods.base import Parts, Settings, Tables
-from quadwalk.methods.criteria import ONE, joined, relative
+from quadwalk.methods.criteria import joined, relative
 from quadwalk.methods.quad.context import FitContext
 from quadwalk.methods.quad.related.alternatives import TEXT_TABLES, Alternatives, build_neighbours
 from quadwalk.methods.quad.related.companions import BASKET_TABLE, Companions

@@ -89,7 +89,7 @@ class SessionKnn(Route):
         if self.name in query.cache:
             return query.cache[self.name]
         recent, sessions, constants = query.start("recent"), self.tables["sessions"], self.constants
-        start = recent._replace(values=recent.values * self._rarity[recent.indices])
+        start = recent.weighted(recent.values * self._rarity[recent.indices])
         room = start.height * constants.neighbours * (2 * constants.radius + 1)
         near = Sparse(
             np.zeros(start.height + 1, np.int64),

@@ -24,6 +24,7 @@ from quadwalk.methods.quad.routes.base import (
     table_signals,
 )
 from quadwalk.methods.quad.starts import Query
+from quadwalk.methods.quad.truncation import neighbours_kept
 from quadwalk.methods.walk import ITEM_TABLE, inverse_power
 
 _SAME_STEP = 0.7  # the weight of an item in the same basket; an adjacent step has its decay
@@ -75,7 +76,11 @@ class ThroughTime(Route):
         def table(window: _Window) -> Sparse:
             scale = inverse_power(degree + 2, window.discount).astype(np.float32)
             near = nearby_in_time(
-                context.steps, context.occurrences, window.weights, scale, window.neighbours
+                context.steps,
+                context.occurrences,
+                window.weights,
+                scale,
+                neighbours_kept(degree, window.neighbours),
             )
             return near.scaled(inverse_power(degree, _SOURCE_DISCOUNT))
 

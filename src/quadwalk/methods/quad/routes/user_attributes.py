@@ -117,9 +117,11 @@ class UserAttributes(Route):
 
     def adjust(self, query: Query, pool: Pool) -> np.ndarray | None:
         """With no history the blend is not asked, and the lift multiplies popularity."""
-        if not len(self._features(query).indices) or not query.blank.any():
+        if not len(query.blank) or not len(self._features(query).indices):
             return None
-        return np.log(self._lifts(query, pool.items)) * query.blank[:, None]
+        terms = np.zeros(pool.items.shape, np.float32)
+        terms[query.blank] = np.log(self._lifts(query, pool.items)[query.blank])
+        return terms
 
     def explain(self, query: Query, items: np.ndarray, credit: np.ndarray, parts: Parts) -> None:
         """Split the credit among the user's attributes by how far each moves the item."""

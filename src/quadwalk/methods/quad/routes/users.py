@@ -23,6 +23,7 @@ from quadwalk.methods.quad.routes.base import (
     table_signals,
 )
 from quadwalk.methods.quad.starts import Query
+from quadwalk.methods.quad.truncation import neighbours_kept
 from quadwalk.methods.walk import ITEM_TABLE, inverse_power
 
 _NEIGHBOURS = 200  # kept for each item: accuracy against the model's size and a list's time
@@ -49,7 +50,7 @@ class ThroughUsers(Route):
         table = product(
             occurrences.weighted(by_user).scaled(inverse_power(degree, _ALPHA)),
             links,
-            _NEIGHBOURS,
+            neighbours_kept(degree, _NEIGHBOURS),
             weights=inverse_power(degree + 2, _BETA),
             excluded=Sparse.identity(links.width),
         )
