@@ -47,7 +47,11 @@ def excess_cooccurrence(
     `rows` holds ones, and `occurrences` is its transpose, whose values are ignored.
     """
     weights, scale = weights.astype(np.float32), scale.astype(np.float32)
-    most = int(occurrences.lengths.max(initial=0))
+    shares, rates = chance.shares * scale, chance.rates * scale[: len(chance.rates)]
+    chance, most = (
+        chance._replace(shares=shares, rates=rates),
+        int(occurrences.lengths.max(initial=0)),
+    )
 
     def fill(first: int, accumulator: Accumulator, block: Sparse) -> None:
         work = scratch("row weights", most, np.float32), scratch("marks", rows.width, np.bool_)
@@ -73,6 +77,7 @@ def _excess(
     accumulator: Accumulator,
     out: Sparse,
 ) -> None:
+    """The shares and rates of `chance` are multiplied by `scale` already."""
     (fractions, row_rates, item_rates), (own_weights, again) = sample, work
     shares, rates, deviations, recurring = chance
     columns, scores, ones = accumulator.columns, accumulator.scores, accumulator.ones[: rows.width]
@@ -90,7 +95,7 @@ def _excess(
                 others += weight * (rows.indptr[row + 1] - rows.indptr[row] - 1)
             steps = accumulate(own, own_weights, rows, FULL_DEPTH, accumulator, ZERO)
             accumulator.sums[item] = 0
-            count = pop(accumulator, steps, ones, own[:0])
+            count = pop(accumulator, steps, ones if counting else scale, own[:0])
             for position in range(count * counting):
                 again[columns[position]] |= scores[position] > 1
         mean = np.float32(total / max(len(own), 1))
@@ -100,8 +105,8 @@ def _excess(
             if len(rates):
                 expected = max(expected, np.float32(total) * rates[other])
             if deviations:
-                expected += np.float32(deviations) * np.sqrt(mean * expected)
-            scores[position] = (scores[position] - expected) * scale[other]
+                expected += np.float32(deviations) * np.sqrt(mean * expected * scale[other])
+            scores[position] -= expected
         for position in range(count * recurring):
             scores[position] *= again[columns[position]]
             again[columns[position]] = False

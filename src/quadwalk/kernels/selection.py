@@ -16,6 +16,7 @@ _LOW = u64(0xFFFFFFFF)
 _EPSILON = np.float32(1e-30)
 _LARGEST = np.float32(3e38)
 _DENSE = 1 << 40  # as a count of steps: too many for a table of any width
+_LARGEST_STEP = 3 << 23  # in the bits of a float32, a factor of 8: thresholds lie near the best
 _RANK_SORT_MIN, _RANK_SORT_MAX = 12, 300  # run lengths at which rank sort beats Shell sort
 _RANK_SORT_ROOM = _RANK_SORT_MAX + 32
 
@@ -158,7 +159,7 @@ def select(accumulator: Accumulator, count: int, k: int) -> int:
     k = max(min(k, passing), 0)
     # Counting vectorises and sorting does not, so bisect for a threshold that few more than k pass.
     while passing > k + k // 8 + 2 and too_high - threshold > 1:
-        middle = (threshold + too_high) // 2
+        middle = max((threshold + too_high) // 2, too_high - _LARGEST_STEP)
         above = _count_from(bits, count, middle)
         threshold, too_high, passing = (
             (middle, too_high, above) if above >= k else (threshold, middle, passing)

@@ -151,10 +151,11 @@ class Sparse(NamedTuple):
         both = Sparse.stack([self, other]).take(interleaved)
         return both._replace(indptr=both.indptr[::2].copy(), width=max(self.width, other.width))
 
-    def with_rows(self, marked: np.ndarray, others: "Sparse") -> "Sparse":
-        """With the rows of the boolean `marked` replaced by those of `others`, in order."""
-        rows = np.where(marked, self.height + marked.cumsum() - 1, np.arange(self.height))
-        return Sparse.stack([self, others]).take(rows)
+    def with_rows(self, numbers: np.ndarray, others: "Sparse") -> "Sparse":
+        """With `others` in place of the rows `numbers`, and as wide as they are."""
+        order = np.arange(self.height)
+        order[numbers] = self.height + np.arange(len(numbers))
+        return Sparse.stack([self, others]).take(order)._replace(width=others.width)
 
     def transposed(self) -> "Sparse":
         indptr = np.zeros(self.width + 2, np.int64)

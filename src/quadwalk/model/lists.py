@@ -112,9 +112,11 @@ def _best_for_many(ranking: Ranking, k: int, caps: Caps | None, filters: UserFil
         lists = lists.where(caps.admit(lists.entries, k))
     if not (short := has_more & (lists.entries.lengths < k)).any():
         return lists
-    users = np.flatnonzero(short).tolist()
-    redone = [_best_for_one(filters.apply(ranking, user), k, caps, _NOTHING) for user in users]
-    return lists.with_rows(short, Lists.stack(redone))
+    users = np.flatnonzero(short)
+    redone = [
+        _best_for_one(filters.apply(ranking, user), k, caps, _NOTHING) for user in users.tolist()
+    ]
+    return lists.with_rows(users, Lists.stack(redone))
 
 
 def _best_for_one(ranking: Ranking, k: int, caps: Caps | None, shown: np.ndarray) -> Lists:

@@ -24,10 +24,10 @@ class Lists(NamedTuple):
     def where(self, keep: np.ndarray) -> "Lists":
         return Lists(self.entries.where(keep), self.fallback[keep])
 
-    def with_rows(self, marked: np.ndarray, others: "Lists") -> "Lists":
+    def with_rows(self, numbers: np.ndarray, others: "Lists") -> "Lists":
         own, theirs = (each.entries.weighted(each.fallback) for each in (self, others))
-        entries = self.entries.with_rows(marked, others.entries)
-        return Lists(entries, own.with_rows(marked, theirs).values > 0)
+        entries = self.entries.with_rows(numbers, others.entries)
+        return Lists(entries, own.with_rows(numbers, theirs).values > 0)
 
     def best_first(self) -> "Lists":
         indptr, items, scores, width = self.entries

@@ -67,14 +67,7 @@ def with_neighbours(table: Sparse, items: np.ndarray, rows: Sparse, k: int) -> S
     back = back._replace(indices=items[back.indices], width=table.width)
     others = np.flatnonzero(back.lengths)
     merged = best_first(table.take(others).plus(back.take(others)), k)
-    return with_rows(table, np.append(items, others), Sparse.stack([rows, merged]))
-
-
-def with_rows(table: Sparse, numbers: np.ndarray, rows: Sparse) -> Sparse:
-    """`table` with `rows` in place of its rows `numbers`, and as wide as they are."""
-    order = np.arange(table.height)
-    order[numbers] = table.height + np.arange(len(numbers))
-    return Sparse.stack([table, rows]).take(order)._replace(width=rows.width)
+    return table.with_rows(np.append(items, others), Sparse.stack([rows, merged]))
 
 
 def cosines(vectors: Sparse | np.ndarray, items: np.ndarray, others: np.ndarray) -> np.ndarray:

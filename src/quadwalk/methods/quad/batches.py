@@ -30,7 +30,7 @@ _SHORT_EVERY, _SHORT_LENGTH = 8, 3
 _COMPARED = 20  # batches of a split on which the fixed blend is scored too
 _ENOUGH_SHORT = 0.05  # the share of short histories at which none need be made
 # Batches measured in one job, unless that leaves too few jobs for the threads. More spare calls.
-_JOB_BATCHES, _MIN_JOBS = 5, 24
+_JOB_BATCHES, _MIN_JOBS = 10, 16
 # Training sees one miss in so many, as misses are many and alike. A pool's first candidates all
 # stay, as a second hop starts from them.
 _ONE_MISS_IN, _KEPT_FIRST = 4, 32
@@ -103,8 +103,8 @@ def make_batches(
                 made.training.append(TrainingBatch(use.truncated, pack(signals, kept), *own_labels))
         if use.scored:
             popular, held = popular_ndcg(pipeline.catalogue, excluded, targets), targets.lengths > 0
-            parts = signals, pool.sizes, hits, targets.lengths, popular
-            scored = ValidationBatch(*(part[held] for part in parts))
+            parts = pool.sizes, hits, targets.lengths, popular
+            scored = ValidationBatch(signals[pool.sizes > 0], *(part[held] for part in parts))
             made.validation.extend([scored] * (not use.trains))
             made.fixed_gains.append(scored.ndcg(blend) - scored.popular)
         return made

@@ -67,7 +67,7 @@ def fit_quad(
     )
     learned = [name for name in names if ROUTES[name].learned]
 
-    trial = None
+    trial, reused = None, contexts[0] if reuse else None
     trials = in_parallel(lambda n: Pipeline.build(contexts.pop(n), learned, static), [*contexts])
     for trial, own in zip(trials, splits, strict=True):
         for trainer in trainers.values():
@@ -76,7 +76,9 @@ def fit_quad(
     trial = trial if reuse else None  # its tables are as large as the final ones
 
     with alongside(lambda: list(in_parallel(_Trainer.train, [*trainers.values()]))) as training:
-        final = Pipeline.build(context_of(graph, traits), names, trial or static, warm_start)
+        final = Pipeline.build(
+            reused or context_of(graph, traits), names, trial or static, warm_start
+        )
         tables = final.tables | demand_table(graph)
         trained = dict(zip(trainers, training(), strict=True))
     for which, trainer in trainers.items():

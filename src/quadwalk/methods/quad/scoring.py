@@ -19,7 +19,7 @@ from quadwalk.methods.quad.candidates import further_candidates, further_size
 from quadwalk.methods.quad.pipeline import Pipeline
 from quadwalk.methods.quad.starts import Query
 
-_BLOCK_USERS, _BLOCK_CANDIDATES = 256, 1 << 15  # in the two pools: they bound the signals' memory
+_BLOCK_USERS, _BLOCK_CANDIDATES = 512, 1 << 15  # in the two pools: they bound the signals' memory
 # No item outside the pool outranks this many of it. Fewer let the blend order more of a narrowly
 # filtered list, and make more lists pay for a second pool.
 _SETTLED = 50
@@ -110,7 +110,7 @@ class Scorer:
             chosen = np.flatnonzero(short)
             subset = histories.events.take(chosen).histories(histories.links.width)
             return best.with_rows(
-                short, self._in_blocks(subset, k, criteria.for_rows(chosen), rows)
+                chosen, self._in_blocks(subset, k, criteria.for_rows(chosen), rows)
             )
         pool = further_candidates(self.pipeline.nominating, query, criteria, k, self._ranks)
         pool.sizes[~short] = 0

@@ -66,7 +66,9 @@ class SignalExtractor:
             if not only_new or route.content_signals:
                 route.measure(query, pool, signals, first)
         if self.simulated is not None:
-            signals[:, self._from_events] *= ~self.simulated[pool.items][:, None]
+            known = (~self.simulated[pool.items]).astype(np.float32)
+            for row in self._from_events:
+                signals[:, row] *= known
         return signals
 
     def adjustments(self, query: Query, pool: Pool) -> dict[str, np.ndarray]:

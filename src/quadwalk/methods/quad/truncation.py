@@ -10,9 +10,9 @@ from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.quad.sampling import hash_fraction
 
 MAX_HISTORY = 600  # items; a user's cost in building a route grows with the square of this
-# An item keeps all its neighbours if its users are this share of the root of the catalogue's size.
-# More makes a smaller model that knows less of rare items.
-_WELL_KNOWN = 1 / 6
+# The users that an item needs to keep all its neighbours, in catalogues of these sizes and between.
+# More make a smaller model that knows less of rare items.
+_ITEMS, _ENOUGH_USERS = (16_000, 64_000), (10, 40)
 _MIN_NEIGHBOURS = 12  # enough for a list from one item
 
 
@@ -21,7 +21,7 @@ def neighbours_kept(degree: np.ndarray, most: int) -> np.ndarray:
 
     Its far neighbours are mostly chance, the more so the more items there are to meet.
     """
-    enough = max(round(_WELL_KNOWN * np.count_nonzero(degree) ** 0.5), 1)
+    enough = round(np.interp(np.count_nonzero(degree), _ITEMS, _ENOUGH_USERS))
     return np.clip(most * degree // enough, _MIN_NEIGHBOURS, most)
 
 

@@ -20,15 +20,17 @@ _POOLS_FOR_SHARES = 100  # more would steady the routes' shares, and slow the fi
 class ValidationBatch(NamedTuple):
     """Some users' candidates."""
 
-    signals: np.ndarray  # (n_users, n_signals, n_candidates), squashed
+    signals: np.ndarray  # (n_users with candidates, n_signals, n_candidates), squashed
     sizes: np.ndarray  # (n_users,): candidates; 0 if none of them is a hit
     hits: np.ndarray  # (n_users, n_candidates) bool
     targets: np.ndarray  # (n_users,): held-out items, at least 1
     popular: np.ndarray  # (n_users,): the NDCG of popular items
 
     def ndcg(self, blend: Blend) -> np.ndarray:
-        best = np.argsort(-blend.logits(self.signals, self.sizes), axis=1)[:, :_K]
-        return _ndcg(np.take_along_axis(self.hits, best, axis=1), self.targets)
+        measured, found = self.sizes > 0, np.zeros((len(self.sizes), _K), np.bool_)
+        best = np.argsort(-blend.logits(self.signals, self.sizes[measured]), axis=1)[:, :_K]
+        found[measured] = np.take_along_axis(self.hits[measured], best, axis=1)
+        return _ndcg(found, self.targets)
 
 
 def popular_ndcg(catalogue: Catalogue, excluded: Sparse, targets: Sparse) -> np.ndarray:
@@ -79,7 +81,7 @@ def route_shares(
     pools = [
         signals[:, :size]
         for batch in batches
-        for signals, size in zip(batch.signals, batch.sizes, strict=True)
+        for signals, size in zip(batch.signals, batch.sizes[batch.sizes > 0], strict=True)
         if size > 1
     ][:_POOLS_FOR_SHARES]
     if pools:

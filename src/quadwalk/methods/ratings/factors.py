@@ -12,7 +12,7 @@ from quadwalk.kernels.ratings import FACTORS, Posterior, update_posterior
 from quadwalk.kernels.sparse import Sparse
 
 ROUNDS = 16  # more lower the error a little, at a cost in time
-STEPS = 3  # for each row and round; with one, the weights learn from a stale posterior and diverge
+STEPS = 2  # for each row and round; with one, the weights learn from a stale posterior and diverge
 USER_BIAS, ITEM_BIAS = 0, 1  # factors that the other side holds at 1
 RIDGE = 1.0  # on the features' weights, relative to their factor's own variance
 

@@ -22,7 +22,7 @@ from quadwalk.methods.walk import inverse_power
 
 _MAX_ITEMS = 3071  # the table grows with the square of this, and its time with the cube
 _CHEAP_ITEMS = 1023  # so many cost next to nothing
-_MIN_USERS = 10  # for any further item: with fewer, there is little to regress
+_MIN_USERS = 15  # for any further item: with fewer, there is little to regress
 _MAX_EVENTS = 10_000_000  # to learn from: accuracy against time
 _MIN_HISTORY = 24  # shorter ones overlap too little for a regression to beat a walk
 _USER_DAMPING = 0.2  # the power of length that keeps long histories from ruling

@@ -25,6 +25,7 @@ from quadwalk.methods.walk import inverse_power
 
 # Each bounds time and memory, at some cost in accuracy on larger data.
 _MAX_ITEMS, _MAX_EVENTS, _MAX_FACTORS = 65_536, 5_000_000, 256
+_POWERS = 2  # in each sweep; at 3, float32 loses the lesser factors of dense data
 _SWEEPS, _WARM_SWEEPS = 3, 1  # of subspace iteration, from random vectors and from a warm start
 
 
@@ -68,7 +69,7 @@ class PureSvd(Route):
             guess, sweeps = widened(needed["earlier/factors"].take(moved, axis=0)), _WARM_SWEEPS
         else:
             guess, sweeps = random_axes(damped.width, max(cls.rank_for(context), LANES)), _SWEEPS
-        factors = principal_axes(damped, guess, sweeps, powers=2)
+        factors = principal_axes(damped, guess, sweeps, _POWERS)
         return {"factors": halved(factors), "rows": rows}
 
     @cached_property

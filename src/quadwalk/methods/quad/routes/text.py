@@ -12,7 +12,6 @@ from quadwalk.methods.content.neighbours import (
     BY_TERMS,
     nearest_by_terms,
     with_neighbours,
-    with_rows,
 )
 from quadwalk.methods.content.terms import (
     count_terms,
@@ -69,7 +68,7 @@ class ThroughText(ContentRoute):
         terms, counts = count_terms(attributes[items], tables["terms"])
         idf = inverse_frequency(counts.column_counts(), len(attributes))
         idf[: len(tables["idf"])] = tables["idf"]
-        vectors = with_rows(tables["vectors"], items, tf_idf(counts, idf))
+        vectors = tables["vectors"].with_rows(items, tf_idf(counts, idf))
         table = with_neighbours(
             tables["neighbours"], items, nearest_by_terms(vectors, items), BY_TERMS
         )
