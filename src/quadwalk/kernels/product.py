@@ -1,6 +1,6 @@
 """The sparse matrix product, keeping the top k of each row."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,13 @@ from quadwalk.kernels.selection import (
     pop,
     select,
 )
-from quadwalk.kernels.sparse import Sparse
+from quadwalk.kernels.sparse import Sparse, offsets
 from quadwalk.kernels.threads import in_parallel, scratch, spans
 from quadwalk.progress import track
 
 _BLOCK_ENTRIES = 1 << 22  # of output in a block: bounds a thread's memory
 _BLOCK_STEPS = 20_000_000  # multiplications in a block: bounds the wait after Ctrl-C
+_SHORT_ROW = 1024  # for rows up to this long, room for full ones is reserved
 _ALIKE, _NOTHING = np.empty(0, np.int64), Sparse.empty(0, 0)
 
 
@@ -80,7 +81,20 @@ def build_rows(
     if height <= rows:
         return build((0, height))
     blocks = spans(height, max(rows, 1))
-    return Sparse.stack(track(in_parallel(build, blocks), "Walking the graph", len(blocks)))
+    parts = track(in_parallel(build, blocks), "Walking the graph", len(blocks))
+    return _gathered(parts, height * k, width) if k <= _SHORT_ROW else Sparse.stack(parts)
+
+
+def _gathered(parts: Iterable[Sparse], room: int, width: int) -> Sparse:
+    """`Sparse.stack` in half the memory, and copied while later parts are still being made."""
+    indices, values, used, lengths = np.empty(room, np.uint32), np.empty(room, np.float32), 0, []
+    for part in parts:
+        entries = slice(used, used := used + len(part.indices))
+        indices[entries], values[entries] = part.indices, part.values
+        lengths.append(part.lengths)
+    indices.resize(used, refcheck=False)
+    values.resize(used, refcheck=False)
+    return Sparse(offsets(np.concatenate(lengths)), indices, values, width)
 
 
 @subkernel

@@ -1,5 +1,6 @@
 """The paper's bipartite baselines, reconstructed from its prose: walks with restart."""
 
+import numpy as np
 from pydantic import Field
 
 from quadwalk.data.interactions import Histories
@@ -44,14 +45,27 @@ class InBgpr(Walk[BgprSettings]):
         return self.catalogue.weights(histories).shares()
 
 
-def walk_with_restart(edges: Sparse, settings: BgprSettings) -> Sparse:
-    """sum_t ((1 - restart) P)^t, where P steps from item to user to item, by Horner's rule."""
+def first_step(edges: Sparse, neighbours: int) -> Sparse:
+    """P, from item to user to item. It keeps one more for each item, which may be the item."""
+    return product(edges.transposed().shares(), edges.shares(), neighbours + 1)
+
+
+def walk_with_restart(edges: Sparse, settings: BgprSettings, step: Sparse | None = None) -> Sparse:
+    """sum_t ((1 - restart) P)^t by Horner's rule. `step` is `first_step`, if that is at hand.
+
+    Each later step goes through a cut row for each user, so its cost is linear in the edges.
+    """
+    step, going_on = (
+        step or first_step(edges, settings.neighbours),
+        np.float32(1 - settings.restart),
+    )
     to_users, to_items = edges.transposed().shares(), edges.shares()
-    to_items = to_items.weighted(to_items.values * (1 - settings.restart))
-    # Later steps use the cut table. Through users, each would cost a popular item's whole degree.
-    kept = settings.neighbours + 1  # and the item itself, until the end
-    stay = Sparse.identity(edges.width)
-    walk = step = product(to_users, to_items, kept)
-    for _ in range(settings.steps - 1):
-        walk = product(walk, step, kept, plus=(stay, step))
-    return product(stay, walk, settings.neighbours, excluded=stay)
+    to_users, itself = to_users.weighted(to_users.values * going_on), Sparse.identity(edges.width)
+    first = itself.weighted(going_on), step
+    if settings.steps == 1:
+        return product(*first, settings.neighbours, excluded=itself)
+    by_user = product(to_items.weighted(to_items.values * going_on), step, settings.neighbours + 1)
+    for _ in range(settings.steps - 2):
+        walk = product(to_users, by_user, settings.neighbours + 1, plus=first)
+        by_user = product(to_items, walk, settings.neighbours + 1)
+    return product(to_users, by_user, settings.neighbours, plus=first, excluded=itself)

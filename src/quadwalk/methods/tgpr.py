@@ -11,7 +11,7 @@ from quadwalk.graph import Graph
 from quadwalk.kernels.product import product
 from quadwalk.kernels.sparse import Sparse
 from quadwalk.methods.base import Criteria, Parts, Settings, Shape, Tables
-from quadwalk.methods.bgpr import BgprSettings, walk_with_restart
+from quadwalk.methods.bgpr import BgprSettings, first_step, walk_with_restart
 from quadwalk.methods.walk import ITEM_TABLE, Walk
 
 
@@ -37,14 +37,12 @@ class Tgpr(Walk[TgprSettings]):
 
     @classmethod
     def build(cls, graph: Graph, settings: TgprSettings) -> Tables:
-        def diffuse(edges: Sparse) -> Sparse:
-            return product(edges.transposed().shares(), graph.links.shares(), settings.neighbours)
-
-        bgpr = BgprSettings.parse({"neighbours": settings.neighbours})
+        links, kept = graph.links, settings.neighbours
+        step, to_users = first_step(links, kept), product(links, graph.categories).transposed()
         return {
-            "neighbours": walk_with_restart(graph.links, bgpr),
-            "from_items": diffuse(graph.links),
-            "from_categories": diffuse(product(graph.links, graph.categories)),
+            "neighbours": walk_with_restart(links, BgprSettings.parse({"neighbours": kept}), step),
+            "from_items": step.where(step.positions < kept),
+            "from_categories": product(to_users.shares(), links.shares(), kept),
         }
 
     @cached_property

@@ -13,7 +13,7 @@ from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.starts import HISTORY_SIGNALS, weigh
 from quadwalk.methods.base import Settings
 from quadwalk.methods.quad.traits import Traits
-from quadwalk.methods.quad.truncation import MAX_HISTORY, truncate
+from quadwalk.methods.quad.truncation import truncate
 
 _DECAYED = ["latest", "recent", "lately"]
 _ALL = ["even", "liked", "rare", *_DECAYED]  # as the kernel numbers them
@@ -21,9 +21,7 @@ _NOBODY = np.empty(0, np.int64)
 
 
 class StartConstants(Settings):
-    max_history: int = Field(
-        default=MAX_HISTORY, ge=1, le=10_000
-    )  # more costs time and adds little
+    max_history: int = Field(default=300, ge=1, le=10_000)  # more costs time and adds nothing
     # What a weight is multiplied by for each step back: the lower, the shorter the memory.
     latest: float = Field(default=0.3, gt=0, le=1)
     recent: float = Field(default=0.8, gt=0, le=1)
