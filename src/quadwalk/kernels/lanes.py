@@ -7,6 +7,7 @@ registers through any loop, and LLVM splits them to fit the registers that the p
 import math
 import operator
 from collections.abc import Callable
+from ctypes import addressof, c_char
 from typing import Any
 
 import numba
@@ -28,7 +29,7 @@ def aligned(*shape: int, dtype: type = np.float32) -> np.ndarray:
     """Zeros that start on a cache line. NumPy's do not, so each of their lanes straddles two."""
     size = math.prod(shape)
     room: np.ndarray = np.zeros(size + _LINE, dtype)
-    start = -room.__array_interface__["data"][0] % _LINE // room.itemsize
+    start = -addressof(c_char.from_buffer(room)) % _LINE // room.itemsize
     return room[start : start + size].reshape(shape)
 
 

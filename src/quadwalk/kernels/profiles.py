@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from quadwalk.kernels.compiler import kernel
+from quadwalk.kernels.compiler import kernel, prefetch
 from quadwalk.kernels.pools import Pool
 from quadwalk.kernels.sparse import Sparse, prefetch_row
 from quadwalk.kernels.threads import scratch
@@ -40,6 +40,7 @@ def _profile_dots(
                     profile[columns[step]] += weight * values[step]
         for position in range(sizes[user]):
             item, ahead = items[user, position], items[user, min(position + 4, sizes[user] - 1)]
+            prefetch(row_indptr, np.int64(items[user, min(position + 12, sizes[user] - 1)]))
             prefetch_row(row_columns, row_values, row_indptr[ahead], row_indptr[ahead + 1])
             total = np.float32(0)
             for step in range(u64(row_indptr[item]), u64(row_indptr[item + 1])):

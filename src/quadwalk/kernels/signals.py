@@ -4,6 +4,8 @@
 column weights the histories in one way. A user with no candidates is skipped.
 """
 
+from typing import Any
+
 import numpy as np
 
 from quadwalk.kernels.bfloat import widen
@@ -39,38 +41,40 @@ def along_table(
     links: Sparse, starts: np.ndarray, table: Sparse, pool: Pool, out: np.ndarray, first: int
 ) -> None:
     """Each start times a sparse table, then the largest single step and the sum of squares."""
-    slots = scratch("slots", table.width, np.uint32)
-    _along_table(links, starts, table, pool, slots, _sent(pool), out, first)
+    slots, sent = scratch("slots", table.width, np.uint32), _sent(pool.items.shape[1])
+    _along_table(links.indptr, links.indices, starts, tuple(table), *pool, slots, sent, out, first)
 
 
-def _sent(pool: Pool) -> np.ndarray:
-    """(_SOURCES, n_candidates and a spare lane) of zeros."""
-    return scratch("sent", _SOURCES * (pool.items.shape[1] + LANES), f32).reshape(_SOURCES, -1)
+def _sent(candidates: int) -> np.ndarray:
+    """(_SOURCES, the candidates and a spare lane) of zeros."""
+    return scratch("sent", _SOURCES * (candidates + LANES), f32).reshape(_SOURCES, -1)
 
 
 @kernel
 def _along_table(
-    links: Sparse,
+    histories: np.ndarray,
+    sources: np.ndarray,
     starts: np.ndarray,
-    table: Sparse,
-    pool: Pool,
+    table: Any,
+    items: np.ndarray,
+    sizes: np.ndarray,
     slots: np.ndarray,
     sent: np.ndarray,
     out: np.ndarray,
     first: int,
 ) -> None:
-    (indptr, indices, values, _), (items, sizes) = table, pool
-    positions, sources, last = items.shape[1], links.indices, len(links.indices) - 1
+    (indptr, indices, values, _), positions, last = table, items.shape[1], len(sources) - 1
     # Slots count back from a spare column that takes the rest, so the inner loop has no branch.
     spare = u64(positions)
     for user in range(len(sizes)):
         for position in range(sizes[user]):
             slots[items[user, position]] = positions - position
-        end = links.indptr[user + 1] * (sizes[user] > 0)
-        for start in range(links.indptr[user], end, _SOURCES):
+        end = histories[user + 1] * (sizes[user] > 0)
+        for start in range(histories[user], end, _SOURCES):
             stop = min(start + _SOURCES, end)
             for entry in range(start, stop):
                 source, ahead = sources[entry], sources[min(entry + 2, last)]
+                prefetch(indptr, np.int64(sources[min(entry + 6, last)]))
                 prefetch_row(indices, values, indptr[ahead], indptr[ahead + 1])
                 # Four at a time, as a processor may hold each load until earlier stores are placed.
                 row, step, until = sent[entry - start], u64(indptr[source]), u64(indptr[source + 1])
@@ -101,7 +105,16 @@ def along_dense(
     """As `along_table`, for a dense table where item i has row and column `rows[i]`, or 0."""
     lines = scratch("lines", len(table) // _LINE + 1, np.uint32)
     _along_dense(
-        links, starts, table, rows, rows[pool.items], pool.sizes, lines, _sent(pool), out, first
+        links,
+        starts,
+        table,
+        rows,
+        rows[pool.items],
+        pool.sizes,
+        lines,
+        _sent(pool.items.shape[1]),
+        out,
+        first,
     )
 
 
@@ -199,6 +212,7 @@ def _along_factors(
                 banded[band, 1, factor] = inside * sums[1, factor]
         for position in range(sizes[user]):
             item, one, other = items[user, position], splat(0), splat(0)
+            prefetch(rows, np.int64(items[user, min(position + 16, sizes[user] - 1)]))
             row, ahead = rows[item], rank * rows[items[user, min(position + 6, sizes[user] - 1)]]
             for factor in range(0, rank, _LINE):
                 prefetch(factors, ahead + factor)
@@ -240,12 +254,15 @@ def _through_categories(
         for entry in history:
             for start in range(count):
                 padded[start] = starts[entry, start]
-            lanes = load(padded, (0,))
+            lanes, ahead = load(padded, (0,)), sources[min(entry + 4, len(sources) - 1)]
+            prefetch(indptr, np.int64(sources[min(entry + 12, len(sources) - 1)]))
+            prefetch_row(names, weights, indptr[ahead], indptr[ahead + 1])
             for link in range(u64(indptr[sources[entry]]), u64(indptr[sources[entry] + 1])):
                 cell = names[link], 0
                 store(profile, cell, load(profile, cell) + weights[link] * lanes)
         for position in range(sizes[user]):
             item, ahead = items[user, position], items[user, min(position + 4, sizes[user] - 1)]
+            prefetch(indptr, np.int64(items[user, min(position + 12, sizes[user] - 1)]))
             prefetch_row(names, weights, indptr[ahead], indptr[ahead + 1])
             lanes, covered, strongest = splat(0), f32(0), f32(0)
             for link in range(u64(indptr[item]), u64(indptr[item + 1])):

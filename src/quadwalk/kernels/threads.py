@@ -90,7 +90,7 @@ def finish(steps: Iterable[Any]) -> None:
 
 def scratch(name: str, size: int, dtype: type) -> np.ndarray:
     """This thread's work array. It starts as zeros, and a kernel that needs them restores them."""
-    array = _local.__dict__.get(name)
+    array = getattr(_local, name, None)
     if array is None or len(array) < size:
-        array = _local.__dict__[name] = aligned(size, dtype=dtype)
+        setattr(_local, name, array := aligned(size, dtype=dtype))
     return array[:size]

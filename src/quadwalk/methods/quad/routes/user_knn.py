@@ -75,6 +75,8 @@ class UserKnn(Route):
 
     def _nearest(self, query: Query) -> Sparse:
         """(n_users, n_stored_users): similarities relative to the best."""
+        if self.name in query.cache:
+            return query.cache[self.name]
         start, k = query.start("recent"), self.constants.neighbours
         item_users, user_items = self.tables["item_users"], self.tables["user_items"]
 
@@ -83,13 +85,12 @@ class UserKnn(Route):
             marks = scratch("marks", user_items.width, np.bool_)
             nearest_users(rows, item_users, user_items, k, marks, accumulator, block)
 
-        if self.name not in query.cache:
-            query.cache[self.name] = build_rows(fill, start.height, item_users.width, k, 0)
-        return query.cache[self.name]
+        near = query.cache[self.name] = build_rows(fill, start.height, item_users.width, k, 0)
+        return near
 
     def nominate(self, query: Query) -> Iterable[Nomination]:
         near, share = self._nearest(query), self.constants.share
-        yield Nomination(near._replace(values=near.values**2), self.tables["user_items"], share)
+        yield Nomination(near.weighted(near.values * near.values), self.tables["user_items"], share)
 
     def measure(self, query: Query, pool: Pool, out: np.ndarray, first: int) -> None:
         near = self._nearest(query)
