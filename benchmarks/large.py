@@ -8,7 +8,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -28,16 +28,28 @@ from harness import (
 from quadwalk.generated import generate_events, generate_items
 from quadwalk.io import write
 
-EVENTS_PER_USER, EVENTS_PER_ITEM = 50, 500
+EVENTS_PER_USER, EVENTS_PER_ITEM, BASKET_SIZE = 50, 500, 5
 K = 10
 STOP_TIMEOUT = 60  # seconds after Ctrl-C
+
+
+def in_baskets(blocks: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Each user's events in numbered orders of a few lines, which share a time."""
+    used = 0
+    for block in blocks:
+        is_first = pl.int_range(pl.len()).over("user") % BASKET_SIZE == 0
+        block = block.with_columns(
+            time=pl.when(is_first).then("time").forward_fill(), basket=is_first.cum_sum() + used
+        )
+        used = block["basket"][-1]
+        yield block
 
 
 def prepare(folder: Path, users: int, items: int, events: int) -> tuple[Path, Path]:
     folder.mkdir(parents=True, exist_ok=True)
     events_file, items_file = folder / f"events-{events}.parquet", folder / f"items-{items}.parquet"
     if not events_file.exists():
-        write(generate_events(users, items, events), events_file)
+        write(in_baskets(generate_events(users, items, events)), events_file)
     write([generate_items(items)], items_file)
     return events_file, items_file
 
@@ -103,7 +115,7 @@ def main() -> None:
         ("`recommend --all`", ["recommend", model, "--all", "-k", K], lists),
     ]
     describe_machine()
-    note(f"Generated: {events:,} rated and timed events, {users:,} users and {items:,} items.")
+    note(f"Generated: {events:,} rated events in baskets, {users:,} users, {items:,} titled items.")
     heading("Command", "Time", "Peak MB", "Anonymous MB, by fifths of the time", "File MB")
     times = [complete(*job) for job in jobs]
     rows = pl.scan_parquet(lists).select(pl.len()).collect().item()

@@ -1,5 +1,6 @@
 """Starting and stopping the service's processes."""
 
+import gc
 import logging
 import os
 import shutil
@@ -184,7 +185,9 @@ def _worker(config: ServiceConfig, keys: ApiKeys) -> Any:
     log.setLevel(logging.ERROR)  # the model's notes on unknown ids belong in the responses
     from quadwalk.service.app import create_app
 
-    return create_app(config, keys, _worker_number(config.folder))
+    app = create_app(config, keys, _worker_number(config.folder))
+    gc.freeze()  # or each full collection would hold requests up while it reads every module
+    return app
 
 
 def _worker_number(folder: Folder) -> int:
