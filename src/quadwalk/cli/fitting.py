@@ -39,17 +39,17 @@ def fit(
     """
     from quadwalk.io.modelfile import locked
     from quadwalk.methods import DEFAULT_METHOD, find_method
+    from quadwalk.model.fitting import SortedData
 
-    started, method = time.perf_counter(), method or DEFAULT_METHOD
-    settings = find_method(method).settings_type.parse(assignments(sets)).model_dump()
+    started, kind = time.perf_counter(), find_method(method or DEFAULT_METHOD)
+    settings = kind.settings_type.parse(assignments(sets))
     _check_target(output, [events, items, users])
-    model = qw.fit(
-        qw.read(events, items, users, **read_options), method, repeats=repeats, **settings
-    )
+    data = SortedData.of(qw.read(events, items, users, **read_options), repeats)
+    model = qw.Model(data.state(kind.fit(data.graph, settings)))
     # An update or a refit of the old model must not finish on top of this one.
     with locked(output) if output.is_file() else nullcontext():
         model.save(output)
-    say(f"Fitted {method} in {time.perf_counter() - started:.1f} s and saved it as {output}")
+    say(f"Fitted {kind.name} in {time.perf_counter() - started:.1f} s and saved it as {output}")
 
 
 def _check_target(output: Path, sources: list[str | None]) -> None:

@@ -70,6 +70,14 @@ class Ids:
         """Each row's place among distinct ids that include these."""
         return self.labels.cast(pl.Enum(ids)).to_physical().cast(pl.UInt32).gather(self.codes)
 
+    def in_order(self) -> Self:
+        """With a null as the first label, and then the ids ascending."""
+        order = self.labels.arg_sort(nulls_last=True)[: self.labels.count()]
+        places = np.zeros(len(self.labels), np.uint32)
+        places[order.to_numpy()] = np.arange(1, len(order) + 1)
+        labels = pl.concat([self.labels.clear(1), self.labels.gather(order)])
+        return replace(self, labels=labels, codes=pl.Series(places).gather(self.codes))
+
     def _pruned(self) -> Self:
         return replace(self, labels=self.labels.gather(_used(self.codes)))
 
@@ -125,17 +133,14 @@ class Data:
         details = [without_strays(d, scale) if d.name == "rating" else d for d in details]
         item_table = _for_all(ids["item"], items.table, "item").with_columns(TIDY_CATEGORIES)
         user_table = _for_all(ids["user"], users, "user")
-        labels = {
-            name: pl.concat([ids[name].distinct.clear(1), ids[name].distinct.sort()]).alias(name)
-            for name in LABELS
-            if name in ids and ids[name].codes.count()
-        }
+        ordered = {n: ids[n].in_order() for n in LABELS if n in ids and ids[n].codes.count()}
+        labels = {name: own.labels.alias(name) for name, own in ordered.items()}
         codes = pl.DataFrame(
             [
                 ids["user"].places_in(user_table["user"]).alias("user"),
                 ids["item"].places_in(item_table["item"]).alias("item"),
                 *details,
-                *(ids[n].places_in(known[1:]).alias(n) + 1 for n, known in labels.items()),
+                *(own.codes.alias(name) for name, own in ordered.items()),
             ]
         )
         if "id" in labels and len(labels["id"]) <= codes["id"].count():

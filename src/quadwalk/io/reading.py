@@ -81,6 +81,7 @@ def read(
         log.warning("Left out the users' file of the folder: %s", error)  # nobody asked for it
     reading = {"options": inferred | settings.model_dump(mode="json", exclude_none=True), **facts}
     catalogue = described.described if described else None
+    del table  # its cells take more memory than all that was read from them
     return Data.from_ids(found.ids, found.details, catalogue, reading, people)
 
 

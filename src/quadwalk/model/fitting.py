@@ -1,10 +1,10 @@
 """From data to the state of a fitted model."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from quadwalk.data import Data
@@ -26,20 +26,35 @@ def time_unit(data: Data) -> str | None:
     return known or ("date" if is_date(data.codes.select(pl.median("time")).item()) else "counter")
 
 
+class SortedData(NamedTuple):
+    """What a fit needs. It holds no reference to the unsorted events, which are as large."""
+
+    without_events: Data
+    graph: Graph
+    event_ids: np.ndarray
+
+    @staticmethod
+    def of(data: Data, repeats: bool) -> "SortedData":
+        refuse_forked_child()
+        events, event_ids = sorted_events(data)
+        graph = Graph.of(data, repeats, events)
+        if not graph.catalogue.users:
+            raise QuadwalkError("there are no events to fit on")
+        reading = {**data.reading, "time_unit": time_unit(data)}
+        return SortedData(
+            replace(data, codes=data.codes.clear(), reading=reading), graph, event_ids
+        )
+
+    def state(self, method: Recommender[Any]) -> State:
+        return State.of(method, self.without_events, self.graph.events, self.event_ids)
+
+
 def fitted_state(data: Data, method: str, repeats: bool, settings: Mapping[str, Any]) -> State:
     kind = find_method(method)
-    return _fitted(data, repeats, partial(kind.fit, settings=kind.settings_type.parse(settings)))
+    parsed, held = kind.settings_type.parse(settings), SortedData.of(data, repeats)
+    return held.state(kind.fit(held.graph, parsed))
 
 
 def refitted_state(data: Data, previous: Recommender[Any]) -> State:
-    return _fitted(data, previous.catalogue.repeats, partial(previous.refit, previous=previous))
-
-
-def _fitted(data: Data, repeats: bool, fit: Callable[[Graph], Recommender[Any]]) -> State:
-    refuse_forked_child()
-    events, event_ids = sorted_events(data)
-    graph = Graph.of(data, repeats, events)
-    if not graph.catalogue.users:
-        raise QuadwalkError("there are no events to fit on")
-    data = replace(data, reading={**data.reading, "time_unit": time_unit(data)})
-    return State.of(fit(graph), data, events, event_ids)
+    held = SortedData.of(data, previous.catalogue.repeats)
+    return held.state(previous.refit(held.graph, previous))

@@ -19,6 +19,7 @@ from quadwalk.methods.quad.truncation import truncate
 
 # Trends are measured over these latest shares of the events: one quick to react, one steady.
 WINDOWS = {"short": 0.04, "long": 0.2}
+_USERS_READ = 3000  # of an item, to find its neighbours. More cost time, and hardly change them
 _USER_COST = 25  # in a sample, a user takes at least as much memory as this many events
 
 
@@ -71,7 +72,8 @@ class FitContext:
 
     def by_item(self, build: Callable[["FitContext"], Tables]) -> Tables:
         """The result of `build`: tables whose row for an item needs only its `occurrences`."""
-        return build(self)
+        tables, shares = build(self), self._shares_read
+        return tables if shares is None else {n: t.scaled(1 / shares) for n, t in tables.items()}
 
     @cached_property
     def links(self) -> Sparse:
@@ -80,8 +82,24 @@ class FitContext:
 
     @cached_property
     def occurrences(self) -> Sparse:
-        """(n_items, n_users), valued by the item's position in the user's row."""
-        return self.steps.with_positions().transposed()
+        """(n_items, n_users), valued by the item's position in the user's row.
+
+        A best seller has only a sample of its users, which `by_item` makes up for.
+        """
+        steps, shares = self.steps.with_positions(), self._shares_read
+        if shares is not None:
+            steps = steps.where(
+                self.fractions.astype(np.float32).repeat(steps.lengths) <= shares[steps.indices]
+            )
+        return steps.transposed()
+
+    @cached_property
+    def _shares_read(self) -> np.ndarray | None:
+        """(n_items,): of each item's users. None if all are read."""
+        degree = self.catalogue.degree
+        if degree.max(initial=0) <= _USERS_READ:
+            return None
+        return (_USERS_READ / np.maximum(degree, _USERS_READ)).astype(np.float32)
 
     def sample(self, events: int) -> Sparse:
         """The rows of `steps` of as many users as hold about this many events."""

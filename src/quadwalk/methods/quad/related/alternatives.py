@@ -45,9 +45,7 @@ def build_neighbours(context: FitContext) -> Tables:
 
     def build(part: FitContext) -> Tables:
         weights = np.ones(part.steps.height)
-        table = nearest_beyond_chance(
-            part.links, part.occurrences, weights, chance, counts, scale, kept
-        )
+        table = nearest_beyond_chance(part.links, part.occurrences, weights, chance, scale, kept)
         return {"neighbours": table.scaled(scale)}
 
     return context.by_item(build)

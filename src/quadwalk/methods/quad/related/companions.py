@@ -72,7 +72,6 @@ def fit_baskets(graph: Graph, dislike: float | None) -> Tables:
         occurrences,
         weights,
         chance,
-        occurrences.lengths,
         trend,
         np.full(graph.size, _NEIGHBOURS),
     )

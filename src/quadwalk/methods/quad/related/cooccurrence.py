@@ -23,14 +23,15 @@ def nearest_beyond_chance(
     occurrences: Sparse,
     weights: np.ndarray,
     chance: Chance,
-    counts: np.ndarray,
     scale: np.ndarray,
     k: np.ndarray,
 ) -> Sparse:
-    """`excess_cooccurrence` at a bounded cost. `counts` says how many rows hold each item."""
+    """`excess_cooccurrence` at a bounded cost."""
     lengths = np.maximum(rows.lengths, 1)
     # Rows are sampled by their contents, as their numbers differ between the shards of a cluster.
     firsts = np.append(rows.indices[rows.indptr[:-1][rows.lengths > 0]], 0)
     keys = firsts[np.cumsum(rows.lengths > 0) - 1] + (lengths << 32)
-    sample = RowSample(hash_fraction(keys), _SHORT_ROW / lengths, _ROWS_READ / (counts + 1))
+    sample = RowSample(
+        hash_fraction(keys), _SHORT_ROW / lengths, _ROWS_READ / (occurrences.lengths + 1)
+    )
     return excess_cooccurrence(rows, occurrences, weights, chance, scale, sample, k)

@@ -51,9 +51,9 @@ class PopularityConstants(Settings):
 
 def _sums_over_users(context: FitContext) -> np.ndarray:
     """(3, n_items): over the histories that hold an item, sums of 1, log length and lateness."""
-    occurrences, lengths = context.occurrences, context.steps.lengths
-    sums = np.zeros((3, occurrences.height))
-    sums[0], sums[1] = occurrences.lengths, context.links.scaled(np.log1p(lengths)).column_sums()
+    links, lengths = context.links, context.steps.lengths
+    sums = np.zeros((3, links.width))
+    sums[0], sums[1] = links.column_counts(), links.scaled(np.log1p(lengths)).column_sums()
     if context.traits.timed:
         sums[2] = (
             sums[0] / 2
