@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quadwalk.kernels.compiler import kernel
+from quadwalk.kernels.compiler import kernel, prefetch
 from quadwalk.kernels.product import append_row, build_rows
 from quadwalk.kernels.selection import FULL_DEPTH, ZERO, Accumulator, accumulate, pop, select
 from quadwalk.kernels.sparse import Sparse
@@ -88,6 +88,11 @@ def _excess(
             total, others = 0.0, 0.0
             for position in range(len(own)):
                 row = own[position]
+                soon = np.int64(own[min(position + 8, len(own) - 1)])
+                prefetch(rows.indptr, soon)
+                prefetch(row_rates, soon)
+                prefetch(fractions, soon)
+                prefetch(weights, soon)
                 rate = min(max(row_rates[row], item_rates[item]), 1.0)
                 weight = weights[row] / np.float32(rate) * np.float32(fractions[row] < rate)
                 own_weights[position] = weight > 0 if counting else weight

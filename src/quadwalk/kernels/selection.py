@@ -84,8 +84,8 @@ def accumulate(
         source, weight = sources[position], weights[position]
         if weight == 0:
             continue
-        soon = min(position + 2, len(sources) - 1)
-        prefetch(indptr, np.int64(sources[min(position + 6, len(sources) - 1)]))
+        soon = min(position + 3, len(sources) - 1)
+        prefetch(indptr, np.int64(sources[min(position + 8, len(sources) - 1)]))
         prefetch_row(indices, values, *_row_prefix(indptr, sources[soon], weights[soon] * depth))
         start, stop = _row_prefix(indptr, source, weight * depth)
         for entry in range(u64(start), u64(stop)):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from quadwalk.kernels.compiler import kernel, on_stack
+from quadwalk.kernels.compiler import kernel, on_stack, prefetch
 from quadwalk.kernels.product import append_row, build_rows
-from quadwalk.kernels.selection import ZERO, Accumulator, pop, select, sort_keys
+from quadwalk.kernels.selection import ZERO, Accumulator, is_dense, pop, select, sort_keys
 from quadwalk.kernels.sparse import Sparse, prefetch_row
 
 u64 = np.uint64
@@ -101,22 +101,28 @@ def _nearby(
     indptr, items, steps, _ = histories
     sums, columns = accumulator.sums, accumulator.columns
     radius, itself = len(weights) // 2, on_stack(1, np.uint32)
+    (_, users, positions, _), last = occurrences, len(occurrences.indices) - 1
     for item in range(first, first + len(out.indptr) - 1):
         reached, itself[0] = ZERO, item
         for occurrence in range(occurrences.indptr[item], occurrences.indptr[item + 1]):
-            ahead = min(occurrence + 4, len(occurrences.indices) - 1)
-            soon = indptr[occurrences.indices[ahead]] + int(occurrences.values[ahead])
-            prefetch_row(items, steps, soon - radius, soon + radius + 16)
-            start, stop = (
-                indptr[occurrences.indices[occurrence]],
-                indptr[occurrences.indices[occurrence] + 1],
+            prefetch(indptr, np.int64(users[min(occurrence + 16, last)]))
+            ahead = min(occurrence + 8, last)
+            soon = indptr[users[ahead]] + int(positions[ahead])
+            prefetch_row(
+                items,
+                steps,
+                max(soon - radius, indptr[users[ahead]]),
+                min(soon + radius, indptr[users[ahead] + 1]) + 16,
             )
-            here = start + int(occurrences.values[occurrence])
-            for near in range(u64(max(start, here - radius)), u64(min(stop, here + radius + 1))):
-                other, weight = items[near], weights[u64(radius + int(steps[here] - steps[near]))]
-                columns[u64(min(reached, len(scale)))] = other
-                reached += 1
-                sums[other] += weight
+            start, stop = indptr[users[occurrence]], indptr[users[occurrence] + 1]
+            here = start + int(positions[occurrence])
+            start, stop, step = max(start, here - radius), min(stop, here + radius + 1), steps[here]
+            for near in range(u64(start), u64(stop)):
+                sums[items[near]] += weights[np.uint32(np.float32(radius) + step - steps[near])]
+            if not is_dense(reached + stop - start, len(scale)):
+                for near in range(u64(stop - start)):
+                    columns[u64(reached) + near] = items[u64(start) + near]
+            reached += stop - start
         kept = select(accumulator, pop(accumulator, reached, scale, itself), k[item])
         append_row(accumulator, kept, out, item - first)
 

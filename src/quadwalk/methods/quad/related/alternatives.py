@@ -23,6 +23,7 @@ from quadwalk.methods.relations import Kind, Relation, strongest, values_at
 from quadwalk.methods.walk import unit_rows
 
 _NEIGHBOURS = 40  # kept for each item: the depth of a list against the model's size
+_USERS_READ = 500  # for each item
 _SHRINKAGE = 20  # users added to each item's count: more distrusts rare items more
 _COSINE_FLOOR = 0.1  # the lower, the more a neighbour needs a category in common
 # Tables of cosines between descriptions, each with a power that leaves only close matches.
@@ -45,7 +46,9 @@ def build_neighbours(context: FitContext) -> Tables:
 
     def build(part: FitContext) -> Tables:
         weights = np.ones(part.steps.height)
-        table = nearest_beyond_chance(part.links, part.occurrences, weights, chance, scale, kept)
+        table = nearest_beyond_chance(
+            part.links, part.occurrences, weights, chance, scale, kept, _USERS_READ
+        )
         return {"neighbours": table.scaled(scale)}
 
     return context.by_item(build)

@@ -21,6 +21,7 @@ BASKET_TABLE = "baskets/neighbours"
 BASKET_SHAPES = {BASKET_TABLE: ITEM_TABLE._replace(optional=True)}
 
 _NEIGHBOURS = 50  # kept for each item: the depth of a list against the model's size
+_BASKETS_READ = 1000  # for each item
 # A basket's weight halves with each such share of the events that came after it, down to a floor.
 # A shorter memory follows the seasons, and knows less of rare items.
 _HALF_LIFE, _MIN_WEIGHT = 0.2, 0.1
@@ -74,6 +75,7 @@ def fit_baskets(graph: Graph, dislike: float | None) -> Tables:
         chance,
         trend,
         np.full(graph.size, _NEIGHBOURS),
+        _BASKETS_READ,
     )
     return {BASKET_TABLE: table.scaled((counts + _SOURCE_PRIOR) ** -_SOURCE_DISCOUNT)}
 
