@@ -10,13 +10,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import cycle
+from itertools import count, cycle
 from pathlib import Path
 from typing import NamedTuple
 
-import polars as pl
 from harness import (
     MEGABYTE,
     describe_machine,
@@ -29,17 +28,15 @@ from harness import (
     timed,
 )
 from serving import client, served
+from workloads import EVENTS_PER_ITEM, EVENTS_PER_USER, Question, Workload
 
 import quadwalk as qw
-from quadwalk.generated import generate
 from quadwalk.methods import DEFAULT_METHOD, METHODS
 
-EVENTS_PER_USER, EVENTS_PER_ITEM = 50, 100
 SIZE_RATIO = 10  # of the large data to the small
 MAX_GROWTH = 13  # a feature whose time grows by more is flagged as superlinear
-REPEAT_SECONDS = 1  # seconds for which a quick feature is repeated
-ALLOWED, CALIBRATION = 50, 0.5
-LONG_TAIL_METHODS = [DEFAULT_METHOD, "cwqg", "rp3beta"]  # the paper's baselines take minutes
+REPEAT_SECONDS = 0.5  # for which a quick feature is repeated
+NEW_ITEM = {"item": "new", "title": "The Quiet Archive V"}
 
 
 class Cost(NamedTuple):
@@ -50,42 +47,6 @@ class Cost(NamedTuple):
 Costs = Iterator[tuple[str, Cost]]
 
 
-class Workload:
-    """Data to work on, the files that the commands take, and what to ask for."""
-
-    def __init__(self, folder: Path, events: Path, items: Path | None = None, **options) -> None:
-        self.folder, self.events, self.items, self.options = folder, events, items, options
-        self.model, self.data = folder / "model.qw", self.read()
-        table = self.data.events
-        self.users = self.data.users.sample(100, seed=0).to_list()
-        self.query_items = table["item"].sample(100, seed=0).to_list()
-        self.allowed = self.data.items["item"].sample(ALLOWED, seed=0).to_list()
-        self.pairs = table.select("user", "item").sample(fraction=0.1, seed=0)
-        self.newer = table.sample(fraction=0.01, seed=0).with_columns(user="new " + pl.col("user"))
-        categories = self.data.items["categories"].explode().drop_nulls()
-        rarest = categories.value_counts().sort("count", "categories").head(1)
-        self.category = rarest["categories"].first()
-
-    @classmethod
-    def generated(cls, parent: Path, size: int) -> "Workload":
-        folder = Path(tempfile.mkdtemp(dir=parent))
-        events, items = generate(size // EVENTS_PER_USER, size // EVENTS_PER_ITEM, size)
-        events.write_csv(folder / "events.csv")
-        items.write_csv(folder / "items.csv")
-        return cls(folder, folder / "events.csv", folder / "items.csv")
-
-    def read(self) -> qw.Data:
-        return qw.read(self.events, self.items, **self.options)
-
-    def rules(self) -> dict[str, dict]:
-        """Lists' rules, by the words that end a feature's name."""
-        rules = {"": {}, f", {ALLOWED} allowed items": {"only": self.allowed}}
-        if self.category:
-            rules[", one category"] = {"categories": [self.category]}
-            rules[", calibrated"] = {"calibration": CALIBRATION}
-        return rules
-
-
 def median_seconds(job: Callable[[], object]) -> float:
     """Repeat the job for REPEAT_SECONDS, or up to three times as long to get three runs."""
     times = [timed(job).wall]
@@ -94,7 +55,7 @@ def median_seconds(job: Callable[[], object]) -> float:
     return statistics.median(times)
 
 
-def in_library(workload: Workload, methods: Iterable[str] = METHODS, refits: bool = True) -> Costs:
+def in_library(workload: Workload, refits: bool = True) -> Costs:
     def cost(job: Callable[[], object]) -> Cost:
         with sampling_memory() as samples:
             seconds = median_seconds(job)
@@ -103,21 +64,27 @@ def in_library(workload: Workload, methods: Iterable[str] = METHODS, refits: boo
     def fit(method: str) -> None:
         fitted[:] = [qw.fit(workload.data, method)]
 
+    def ask(question: Question) -> None:
+        call, about, rules = question
+        call = "recommend_for" if "history" in rules else call
+        getattr(model, call)(*([next(ids[about])] if about else []), **rules)
+
     fitted: list[qw.Model] = []
-    users, items = cycle(workload.users), cycle(workload.query_items)
+    ids = {name: cycle(own) for name, own in workload.ids.items()}
     yield "Read", cost(workload.read)
-    for method in sorted(methods, key=DEFAULT_METHOD.__eq__):  # the default last, to be kept
+    for method in sorted(METHODS, key=DEFAULT_METHOD.__eq__):  # the default last, to be kept
         yield f"Fit `{method}`", cost(partial(fit, method))
     yield "Save", cost(lambda: fitted[0].save(workload.model))
     yield "Load", cost(lambda: qw.load(workload.model))
     model = qw.load(workload.model)
-    for name, rules in workload.rules().items():
-        yield f"One list{name}", cost(lambda rules=rules: model.recommend([next(users)], **rules))
+    for name, question in workload.questions().items():
+        yield name, cost(partial(ask, question))
+    for name, rules in workload.list_rules().items():
         yield f"All lists{name}", cost(partial(model.recommend, **rules))
-    yield "A visitor's list", cost(lambda: model.recommend_for([next(items), next(items)]))
+    yield "Lists for visitors", cost(lambda: model.recommend(histories=workload.pairs))
     yield "Predict a tenth of the events", cost(lambda: model.predict(workload.pairs))
-    yield "Similar", cost(lambda: model.similar(next(items)))
-    yield "Explain", cost(lambda: model.explain(next(users), next(items)))
+    yield "Explain", cost(lambda: model.explain(next(ids["user"]), next(ids["item"])))
+    yield "Add an item, and list", cost(lambda: model.with_items([NEW_ITEM]).similar("new"))
     if refits:
         yield "Evaluate", cost(lambda: qw.evaluate(workload.data, [DEFAULT_METHOD]))
         yield "Update with 1% more", cost(lambda: model.update(workload.newer))
@@ -133,40 +100,31 @@ def by_command(workload: Workload) -> Costs:
         seconds, samples = run_command(*arguments)
         return Cost(seconds, max(samples).resident)
 
-    folder, model, user, item = (
-        workload.folder,
-        workload.model,
-        workload.users[0],
-        workload.query_items[0],
+    folder, model, copy = workload.folder, workload.model, workload.folder / "copy.qw"
+    (events, items, users), output = workload.sources, ("-o", folder / "output.parquet")
+    data, (user, item) = (
+        [events, "--items", items, "--users", users],
+        (own[0] for own in workload.ids.values()),
     )
-    data, copy = [workload.events, "--items", workload.items], folder / "copy.qw"
-    output = "-o", folder / "output.parquet"
-    (allowed := folder / "allowed.txt").write_text("\n".join(workload.allowed))
     workload.pairs.write_csv(pairs := folder / "pairs.csv")
     workload.newer.write_csv(newer := folder / "newer.csv")
-    rules = [
-        [],
-        ["--only", allowed],
-        ["--category", workload.category],
-        ["--calibration", CALIBRATION],
-    ]
 
     yield "Start: `--help`", cost("--help")
-    for method in METHODS:
-        yield f"Read, fit `{method}`, save", cost("fit", *data, "--method", method, "-o", copy)
+    yield "Read, fit and save", cost("fit", *data, "-o", copy)
     yield "Load: `info`", cost("info", model)
-    yield "One list", cost("recommend", model, "--user", user)
-    for name, options in zip(workload.rules(), rules, strict=True):
-        yield f"All lists{name}", cost("recommend", model, "--all", *options, *output)
+    for name, question in workload.questions().items():
+        about = {"user": ["--user", user], "item": [item], None: []}[question.about]
+        yield name, cost(question.call, model, *about, *question.options(folder))
+    yield "All lists", cost("recommend", model, "--all", *output)
+    yield "Lists for visitors", cost("recommend", model, "--histories", pairs, *output)
     yield "Predict a tenth of the events", cost("predict", model, pairs, *output)
-    yield "Similar", cost("similar", model, item)
     yield "Explain", cost("explain", model, user, item)
     yield "Evaluate", cost("evaluate", *data, "--methods", DEFAULT_METHOD)
     yield "Update with 1% more", cost("update", shutil.copy(model, copy), newer)
 
 
 def over_http(workload: Workload) -> Costs:
-    users, items, started = cycle(workload.users), cycle(workload.query_items), time.perf_counter()
+    (users, items), started = map(cycle, workload.ids.values()), time.perf_counter()
     with served(workload.model, 1, "--refit-every", "0") as service, client(service) as http:
         ready = time.perf_counter() - started
 
@@ -183,8 +141,20 @@ def over_http(workload: Workload) -> Costs:
         def post(path: str, **body: object) -> None:
             http.post(path, json=body or None).raise_for_status()
 
-        def ask(what: str, **query: object) -> None:
-            get(f"/users/{next(users)}/{what}", **query)
+        def ask(question: Question) -> None:
+            call, about, rules = question
+            whom = {"user": {"user": next(users)}, "item": {"items": [next(items)]}, None: {}}[
+                about
+            ]
+            post(
+                "/recommendations" if call == "recommend" else f"/{call}",
+                **whom,
+                **rules or {"k": 10},
+            )
+
+        def add_item() -> None:
+            post("/items", items=[NEW_ITEM | {"price": next(prices)}])
+            get("/items/new/similar")
 
         def refit() -> None:
             before = get("/model")["generation"]
@@ -194,13 +164,16 @@ def over_http(workload: Workload) -> Costs:
                     sys.exit(f"The refit failed: {state}")
                 time.sleep(0.05)
 
+        prices = count(1)
         yield "Start and load", Cost(ready, megabytes())
-        for name, rules in workload.rules().items():
-            yield f"One list{name}", cost(partial(ask, "recommendations", **rules))
-        yield "A visitor's list", cost(lambda: post("/recommendations", history=[next(items)]))
-        yield "Predict one rating", cost(lambda: ask("predictions", item=next(items)))
-        yield "Similar", cost(lambda: get(f"/items/{next(items)}/similar"))
-        yield "Explain", cost(lambda: ask("explanation", item=next(items)))
+        for name, question in workload.questions().items():
+            yield name, cost(partial(ask, question))
+        for name, path in (("Predict one rating", "predictions"), ("Explain", "explanation")):
+            yield (
+                name,
+                cost(lambda path=path: get(f"/users/{next(users)}/{path}", item=next(items))),
+            )
+        yield "Add an item, and list", cost(add_item)
         events = ({"user": f"new {user}", "item": next(items)} for user in users)
         yield "Post an event", cost(lambda: post("/events", events=[next(events)]))
         yield "Update: refit and swap", Cost(timed(refit).wall, megabytes())
@@ -262,7 +235,7 @@ def main() -> None:
         if options.long_tail:
             workload = Workload(folder, options.long_tail, unrated=options.unrated)
             heading(f"{options.long_tail.name}, through library", "Time", "MB")
-            for feature, cost in in_library(workload, LONG_TAIL_METHODS, refits=False):
+            for feature, cost in in_library(workload, refits=False):
                 row(feature, duration(cost.seconds), megabytes(cost))
             counts = map(len, (workload.data.codes, workload.data.users, workload.data.items))
             note("{:,} events, {:,} users and {:,} items.".format(*counts))

@@ -8,26 +8,11 @@ from collections.abc import Callable
 from itertools import count, cycle
 from pathlib import Path
 
-import numpy as np
-import polars as pl
 from features import median_seconds
 from harness import describe_machine, duration, heading, row
+from workloads import SHOP_RULES, with_prices_and_makers
 
 import quadwalk as qw
-
-MAKERS = 200
-RULES = {
-    "where": "price < most AND maker <> 3",
-    "params": {"most": 30},
-    "boost": "CASE WHEN maker < 20 THEN 1.5 ELSE 1 END",
-    "at_most": {"maker": 2},
-}
-
-
-def with_attributes(model: qw.Model) -> qw.Model:
-    rng, size = np.random.default_rng(0), len(model.items)
-    columns = {"price": rng.uniform(1, 50, size), "maker": rng.zipf(1.3, size) % MAKERS}
-    return model.with_items(pl.DataFrame({"item": model.items["item"], **columns}))
 
 
 def jobs(model: qw.Model) -> dict[str, Callable[[], object]]:
@@ -38,10 +23,10 @@ def jobs(model: qw.Model) -> dict[str, Callable[[], object]]:
     return {
         "One list": lambda: model.recommend(next(users)),
         "One list with `where`, `boost` and `at_most`": lambda: model.recommend(
-            next(users), **RULES
+            next(users), **SHOP_RULES
         ),
         "The same with new values": lambda: model.recommend(
-            next(users), **RULES | {"params": {"most": next(prices)}}
+            next(users), **SHOP_RULES | {"params": {"most": next(prices)}}
         ),
         "Buy again": lambda: model.recommend(next(users), owned="only"),
         "The third page": lambda: model.recommend(next(users), offset=20),
@@ -55,7 +40,7 @@ def jobs(model: qw.Model) -> dict[str, Callable[[], object]]:
         "An audience of 500": lambda: model.audience(next(items), 500),
         "All lists": model.recommend,
         "All lists with those rules, less last week's": lambda: model.recommend(
-            exclude=last_week, **RULES
+            exclude=last_week, **SHOP_RULES
         ),
         f"Visitors with {len(visits):,} events": lambda: model.recommend(histories=visits),
     }
@@ -64,7 +49,8 @@ def jobs(model: qw.Model) -> dict[str, Callable[[], object]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
-    model = with_attributes(qw.load(parser.parse_args().model))
+    model = qw.load(parser.parse_args().model)
+    model = model.with_items(with_prices_and_makers(model.items.select("item")))
     describe_machine()
     print(model)
     heading("Call", "Median time")

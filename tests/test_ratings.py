@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+import quadwalk as qw
 from quadwalk.data.interactions import Events
+from quadwalk.generated import generate
 from quadwalk.graph import Graph
 from quadwalk.kernels.ratings import FACTORS, Posterior, update_posterior
 from quadwalk.kernels.sparse import Sparse, offsets
@@ -24,6 +26,13 @@ def graph_of(table, categories=None):
     rng = np.random.default_rng(0)
     hashes = (rng.integers(2**63, size=count, dtype=np.uint64) for count in table.shape)
     return Graph(events, labels, *hashes)
+
+
+@pytest.mark.parametrize("size", [(30, 40, 300), (60, 40, 700), (100, 30, 900)])
+def test_learning_settles_on_small_data(size):
+    for seed in range(30):
+        graph = Graph.of(qw.read(*generate(*size, seed=seed)))
+        assert 0 < fit_ratings(graph)["ratings/scale"][2] < 1.2  # the noise's share of the variance
 
 
 def predict_all(tables, graph, table=None):

@@ -144,6 +144,12 @@ def test_a_fault_is_one_line_and_changes_no_file(quadwalk, line, status, message
     assert message in notes and files() == before
 
 
+def test_update_takes_several_known_ids_in_one_argument(quadwalk):
+    quadwalk("update m.qw --forget 4,5 --delete-item 6,7")
+    model = qw.load("m.qw")
+    assert not any([*map(model.has_user, "45"), *map(model.has_item, "67")])
+
+
 def test_update_adds_and_forgets_in_place(quadwalk):
     Path("today.csv").write_text("user,item,rating,time\nnew,fresh,5,1800000000\n")
     Path("fresh.csv").write_text("item,title,categories\nfresh,Fresh,Opera\n")

@@ -174,6 +174,14 @@ def test_a_merged_id_brings_its_attributes_and_its_later_events():
     assert sorted(model.history("u")["item"]) == ["a", "b", "c"]
 
 
+def test_a_visitor_keeps_their_events_when_merged_into_someone_once_forgotten():
+    model = fitted([BASE, OTHER]).update(forget="u").update(merge={"anon": "u"})
+    model = model.update([BASE, BASE | {"user": "anon", "item": "c"}])
+    assert model.history("u")["item"].to_list() == ["c"]
+    model = model.update(forget="u").update([BASE | {"user": "anon", "item": "c"}])
+    assert not model.has_user("u") and not model.has_user("anon")
+
+
 def test_stored_events_are_found_by_user_or_id_and_replaced():
     guest = {"item": "a", "basket": "9", "id": "g"}
     state = fitted([BASE | {"id": "e"}, OTHER, guest])._state

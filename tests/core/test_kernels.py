@@ -21,6 +21,7 @@ import quadwalk as qw
 from quadwalk import kernels
 from quadwalk.data.interactions import Events
 from quadwalk.graph import Graph
+from quadwalk.kernels.ahead import compile_last_kernels
 from quadwalk.kernels.dense import serial_blas
 from quadwalk.kernels.lists import SMOOTHING, calibrate, contributions, top_up
 from quadwalk.kernels.product import paired_dots, product
@@ -170,6 +171,7 @@ def test_parallel_work_keeps_its_order_and_raises_its_faults(monkeypatch):
 
 
 def test_no_kernel_compiles_twice(data, tmp_path):
+    compile_last_kernels()
     for method in METHODS:
         fitted = qw.fit(data, method)
         fitted.save(tmp_path / "model.qw")

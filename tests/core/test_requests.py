@@ -34,6 +34,34 @@ def test_ids_are_text(make_data):
     assert "title" not in model.recommend().columns
 
 
+def test_the_name_of_a_file_is_not_taken_for_an_unknown_id(model):
+    for rule in ("only", "exclude"):
+        with pytest.raises(qw.QuadwalkError, match="pass a Path"):
+            model.recommend("9", **{rule: "sold-out.txt"})
+        with pytest.raises(qw.QuadwalkError, match="pass a Path"):
+            model.audience("5", **{rule: "opted-out.txt"})
+
+
+def test_a_filter_by_user_that_names_no_known_user_is_pointed_out(model, caplog):
+    model.recommend("9", exclude={"9": ["5"], "nobody": ["5"]})
+    assert not caplog.text
+    model.recommend("9", exclude={"nobody": ["5"]})
+    assert "none of the users in `exclude`" in caplog.text
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_no_list_holds_the_fees_on_orders(method):
+    fees = ["POSTAGE", "Next Day Carriage", "Shipping & handling", "Bank Charges", "运费"]
+    goods = ["Postage stamp album", "Baby carriage", "Coffee", "Delivery", "Discount rack", "Mug"]
+    items = pl.DataFrame({"item": fees + goods, "title": fees + goods})
+    lines = [{"user": n, "item": i} for n in range(9) for i in fees + goods[n % 3 :: 2]]
+    orders = pl.DataFrame(lines).with_columns(basket="user")
+    model = qw.fit(qw.read(orders, items), method)
+    assert set(model.recommend_for([], 20)["item"]) == set(goods)
+    assert set(model.together("Mug", 20)["item"]) == set(goods[:-1])
+    assert len(qw.fit(qw.read(lines, items), method).recommend_for([], 20)) == len(items)
+
+
 def test_lists_come_in_the_order_asked(model):
     assert model.recommend(["9", "x", "10"], 1)["user"].to_list() == ["9", "x", "10"]
 

@@ -52,7 +52,7 @@ class Shop:
         self.chance, self.patch, self.numbers = random.Random(seed), monkeypatch, count()
         self.now = 1_750_000_001.0
         monkeypatch.setattr(time, "time", lambda: self.now)
-        self.sales, self.backup, self.removed = [], None, set()
+        self.sales, self.backup, self.merged_away = [], None, set()
         self.regulars = [Sale("regular", "regular", item, self.now - 500) for item in ITEMS]
         for _ in range(8):
             self.sell_offline()
@@ -147,16 +147,15 @@ class Shop:
             self.site.forget(sale.owner)
         else:
             self.site.replace_file(qw.load(self.site.path).update(forget=sale.owner))
-        self.removed.add(sale.owner)
         for other in self.sales:
             other.is_erased |= other.owner == sale.owner
 
     def merge(self):
-        # A user who was erased or merged away would not keep exported events from before then.
-        sale, into = self.pick(self.counted()), self.pick(sorted(set(USERS) - self.removed))
+        # An id that was merged away stands for another user from then on.
+        sale, into = self.pick(self.counted()), self.pick(sorted(set(USERS) - self.merged_away))
         if not sale or into in (None, sale.owner):
             return
-        self.removed.add(user := sale.owner)
+        self.merged_away.add(user := sale.owner)
         moved = [other for other in self.counted() if other.owner == user]
         self.site.post("merges", user=user, into=into)
         for other in self.sales:

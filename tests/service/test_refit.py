@@ -218,6 +218,40 @@ def test_a_log_of_format_1_opens_whole(open_site, store_url, tmp_path, file):
     assert (reply["accepted"], reply["duplicates"], reply["forgotten"]) == (0, 1, 1)
 
 
+def test_a_log_of_format_2_opens_whole(open_site, store_url, tmp_path):
+    fixtures, path = Path(__file__).with_name("format-2"), tmp_path / "shop.qw"
+    (tmp_path / "shop.qw.live").mkdir()
+    shutil.copy(fixtures / "log.sqlite", tmp_path / "shop.qw.live")
+    assert qw.load(shutil.copy(fixtures / "shop.qw", path)).info().filter(value="learned").height
+    site, stages = open_site(path, store_url), ["early", "late"]
+    for _ in range(2):  # from the log, and then from the model
+        assert [sorted(site.history(user)) for user in stages] == [["2", "7", "8"]] * 2
+        assert site.history("2") is site.history("3") is None
+        assert site.get("hidden")["items"] == ["5", "6"]
+        site.refit()
+    served = site.served()
+    assert served.items.filter(price=2.5)["item"].to_list() == stages
+    assert served.user_attributes.filter(country="FR")["user"].to_list() == stages
+    assert served.events["basket"].drop_nulls().to_list() == ["early order", "late order"]
+    assert not served.has_item("39") and not served.has_item("40")
+    retried = [
+        {"id": "late 0", "user": "late", "item": "2"},
+        {"user": "3", "item": "2", "time": 1.7e9},
+    ]
+    reply = site.post("events", events=retried)
+    assert (reply["accepted"], reply["duplicates"], reply["forgotten"]) == (0, 1, 1)
+    totals = site.http.get("/metrics").text
+    assert 'quadwalk_purchases_total{model="champion",place="recommendations"} 2.0' in totals
+
+
+def test_a_post_with_no_time_that_an_export_has_just_brought_counts_once(open_site):
+    bought = {"user": "u", "item": "a", "time": time.time() - 5}
+    site = open_site(qw.fit(qw.read([bought, bought | {"user": "v", "item": "b"}]), "popular"))
+    site.post("events", events=[{"user": "u", "item": "a"}])
+    site.post("events", events=[{"user": "u", "item": "a", "quantity": -1}])
+    assert not site.history("u")
+
+
 def test_no_mapped_file_is_replaced_as_windows_forbids_it(site, monkeypatch):
     replace = Path.replace
 

@@ -31,6 +31,7 @@ def demo(
     from quadwalk.evaluation.summaries import headline, summary, text_tables
     from quadwalk.generated import generate, generate_users
     from quadwalk.io import write
+    from quadwalk.kernels.ahead import compiling_ahead
     from quadwalk.methods import METHODS
 
     paths = [folder / name for name in _FILES] if folder else []
@@ -43,7 +44,8 @@ def demo(
     say(f"Generated {len(ratings):,} ratings of {len(movies):,} invented films.")
     users = generate_users(ratings, movies)
     data = qw.read(ratings, items=movies, users=users)
-    model = qw.fit(data)
+    with compiling_ahead():
+        model = qw.fit(data)
     _show_user(model, user := _typical_user(ratings), movies)
     _show_new_film(model, user, movies)
     _show_new_users(model, users.join(ratings, on="user", how="anti"), movies)

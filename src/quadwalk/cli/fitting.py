@@ -3,16 +3,28 @@
 import time
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 import quadwalk as qw
-from quadwalk.cli.options import EVENTS_HELP, Events, Items, ModelPath, Repeats, Sets, assignments
+from quadwalk.cli.options import (
+    EVENTS_HELP,
+    Events,
+    Items,
+    ModelPath,
+    Repeats,
+    Sets,
+    assignments,
+    split,
+)
 from quadwalk.cli.reading import with_read_options
 from quadwalk.cli.serving import forget_posted
 from quadwalk.cli.terminal import say
 from quadwalk.errors import QuadwalkError
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Users = Annotated[str | None, Option("--users", metavar="FILE", help="The users' attributes.")]
 _MANY = " (repeat for several)."
@@ -38,14 +50,16 @@ def fit(
       quadwalk fit ml-100k --method cwqg --set restarts=100 -o paper.qw
     """
     from quadwalk.io.modelfile import locked
+    from quadwalk.kernels.ahead import compiling_ahead
     from quadwalk.methods import DEFAULT_METHOD, find_method
     from quadwalk.model.fitting import SortedData
 
     started, kind = time.perf_counter(), find_method(method or DEFAULT_METHOD)
     settings = kind.settings_type.parse(assignments(sets))
     _check_target(output, [events, items, users])
-    data = SortedData.of(qw.read(events, items, users, **read_options), repeats)
-    model = qw.Model(data.state(kind.fit(data.graph, settings)))
+    with compiling_ahead() if kind.name == DEFAULT_METHOD else nullcontext():
+        data = SortedData.of(qw.read(events, items, users, **read_options), repeats)
+        model = qw.Model(data.state(kind.fit(data.graph, settings)))
     # An update or a refit of the old model must not finish on top of this one.
     with locked(output) if output.is_file() else nullcontext():
         model.save(output)
@@ -112,11 +126,26 @@ def update(
 
     with locked(model):
         before = qw.load(model)
+        removals["forget"] = forget = _each_id(forget, before.users)
+        removals["delete_items"] = _each_id(delete_item, before.items["item"])
         updated = before.update(events, items, users=users, **removals, **read_options)
         if forget:
             forget_posted(model, as_spelt(forget, before.users))
         updated.save(model)
     say(f"Updated {model}")
+
+
+def _each_id(given: list[str] | None, known: "pl.Series") -> list[str] | None:
+    """An argument is a list if it is no id as it stands, and each of its parts is one."""
+    from quadwalk.model.updating import as_spelt
+
+    def ids_in(text: str) -> list[str]:
+        for ids in ([text], split([text])):
+            if all(name in known for name in as_spelt(ids, known)):
+                return ids
+        return [text]
+
+    return [name for text in given or [] for name in ids_in(text)] or None
 
 
 def _merges(given: list[str] | None) -> dict[str, str] | None:

@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 Command = Callable[..., None]
 Texts = list[str] | None
 
-_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".jsonl", ".xlsx", ".gz"}
-
 
 def _option(kind: Any, flag: str, metavar: str, text: str, panel: str = "Rules") -> Any:
     return Annotated[kind, Option(flag, metavar=metavar, help=text, rich_help_panel=panel)]
@@ -99,8 +97,10 @@ def parse_rules(options: dict[str, Any], model: "Model") -> dict[str, Any]:
 
 def _ids_or_file(given: list[str], model: "Model") -> list[str] | Path:
     """A known id is never taken for a file's name."""
+    from quadwalk.model.arguments import is_file_name
+
     for text in given:
-        looks_like_file = Path(text).suffix.lower() in _TABLE_SUFFIXES or os.access(text, os.F_OK)
+        looks_like_file = is_file_name(text) or os.access(text, os.F_OK)
         if looks_like_file and not (model.has_item(text) or model.has_user(text)):
             if len(given) > 1:
                 raise QuadwalkError("give ids or one file, not more")

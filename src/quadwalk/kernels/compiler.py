@@ -68,6 +68,12 @@ def subkernel(function: F) -> F:
     return kernel(function, no_cpython_wrapper=True)
 
 
+def is_yet_to_cache(compiled: Any) -> bool:
+    """False too if there is nowhere to keep it."""
+    folder, name = compiled.stats.cache_path, compiled.py_func.__qualname__
+    return bool(folder) and not any(Path(folder).glob(f"*.{name}-*"))
+
+
 def _on_stack(typing: Any, size: Any, dtype: Any) -> Any:
     """In a kernel: a small array of a constant size, with arbitrary contents."""
     if not isinstance(size, numba.types.IntegerLiteral):

@@ -8,6 +8,8 @@ from typing import Any
 from quadwalk.errors import QuadwalkError
 from quadwalk.io.table import listing
 
+_TABLE_SUFFIXES = ".csv", ".tsv", ".txt", ".parquet", ".jsonl", ".xlsx", ".gz"
+
 
 class RuleError(QuadwalkError):
     """A mistake in one rule of a request. Its arguments are the rule's name and the reason."""
@@ -46,6 +48,10 @@ def named_values(entries: Iterable[str]) -> dict[str, Any]:
 
 def is_table(given: Any) -> bool:
     return hasattr(given, "__fspath__") or hasattr(given, "columns")
+
+
+def is_file_name(text: str) -> bool:
+    return text.lower().endswith(_TABLE_SUFFIXES)
 
 
 def few(ids: list[str]) -> str:

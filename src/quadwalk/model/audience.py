@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 
 from quadwalk.data.vocabulary import UNKNOWN
+from quadwalk.errors import QuadwalkError
 from quadwalk.io.reading import read_users
 from quadwalk.kernels.threads import in_parallel, spans
 from quadwalk.methods.base import single
-from quadwalk.model.arguments import is_table, whole_number
+from quadwalk.model.arguments import is_file_name, is_table, whole_number
 from quadwalk.model.attributes import AttributeTable, Row
 from quadwalk.model.request import Expressions, Owned, check_caps, check_offset, check_owned
 from quadwalk.model.rules import best_first, narrowed, without
@@ -59,6 +60,8 @@ def audience_table(
 
 
 def _numbers(state: State, users: Any) -> np.ndarray:
+    if isinstance(users, str) and users not in state.users and is_file_name(users):
+        raise QuadwalkError(f"{users!r} is no user; to name a file, pass a Path")
     ids = read_users(users)["user"] if is_table(users) else users
     found = state.users.find(state.users.normalise(ids)) if ids is not None else np.empty(0, int)
     if len(found) and (found == UNKNOWN).all():

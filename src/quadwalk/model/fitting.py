@@ -14,8 +14,10 @@ from quadwalk.graph import Graph
 from quadwalk.io.times import is_date
 from quadwalk.methods import find_method
 from quadwalk.methods.base import Recommender
+from quadwalk.model.arguments import few
 from quadwalk.model.forks import refuse_forked_child
 from quadwalk.model.state import State
+from quadwalk.progress import log
 
 
 def time_unit(data: Data) -> str | None:
@@ -46,7 +48,10 @@ class SortedData(NamedTuple):
         )
 
     def state(self, method: Recommender[Any]) -> State:
-        return State.of(method, self.without_events, self.graph.events, self.event_ids)
+        state = State.of(method, self.without_events, self.graph.events, self.event_ids)
+        if state.fees:
+            log.info(f"No list will hold these, as their titles name fees: {few(state.fees)}")
+        return state
 
 
 def fitted_state(data: Data, method: str, repeats: bool, settings: Mapping[str, Any]) -> State:

@@ -20,8 +20,8 @@ def reconciled(state: State, stored: pl.DataFrame, data: Data) -> tuple[pl.DataF
     record, new = state.record, data.events
     _check_times(state, data)
     mark = fingerprint(new.filter(indistinct(new)))
+    is_erased = record.is_erased(new)  # by the id as given: an erasure marks former ids too
     new = new.with_columns(user=record.current_ids(new["user"]))
-    is_erased = record.is_erased(new) | record.is_erased(data.events)
     is_withdrawn = record.is_withdrawn(new) & ~is_erased
     new = new.filter(~is_erased & ~is_withdrawn)
 

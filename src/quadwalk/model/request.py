@@ -11,7 +11,7 @@ from quadwalk.data.ids import as_id
 from quadwalk.data.vocabulary import UNKNOWN
 from quadwalk.errors import QuadwalkError, unknown
 from quadwalk.io.id_lists import read_id_lists
-from quadwalk.model.arguments import RuleError, few, in_rule, is_table, whole_number
+from quadwalk.model.arguments import RuleError, few, in_rule, is_file_name, is_table, whole_number
 from quadwalk.model.attributes import AttributeTable, Bindings, Row
 from quadwalk.model.rules import Boost, Caps, ItemsByUser, narrowed, without
 from quadwalk.model.state import State
@@ -209,9 +209,14 @@ def _item_set(state: State, rule: str, given: Any) -> list[str] | ItemsByUser | 
         rows = [(as_id(user), item) for user, own in given.items() for item in listed(state, own)]
         pairs = pl.DataFrame(rows, {"user": pl.String, "item": pl.String}, orient="row")
     elif not is_table(given):
+        if isinstance(given, str) and given not in state.items and is_file_name(given):
+            raise RuleError(rule, f"{given!r} is no item; to name a file, pass a Path")
         return state.items.normalise(given)
     elif "user" not in (pairs := _read(state, given)):
         return pairs["item"].to_list()
+    named = pairs["user"].unique().to_list()
+    if named and len(state.users) and state.users.unknown(named) == named:
+        log.warning(f"The model knows none of the users in `{rule}`, such as {few(named)}")
     return ItemsByUser.of(pairs, state.items)
 
 

@@ -19,6 +19,7 @@ from quadwalk.errors import QuadwalkError, unknown
 from quadwalk.io.modelfile import MappedFileCheck
 from quadwalk.kernels.sparse import Sparse, gather_rows
 from quadwalk.methods.base import Recommender
+from quadwalk.model.fees import are_fees
 from quadwalk.model.forks import refuse_forked_child
 
 
@@ -80,8 +81,15 @@ class State:
 
     @cached_property
     def everything(self) -> np.ndarray:
-        """The item mask before any filter: every item that is not hidden."""
-        return (~self.items.ids.is_in(self.hidden)).to_numpy(writable=True)
+        """The item mask before any filter: every item that is neither hidden nor a fee."""
+        return (~self.items.ids.is_in(self.hidden.union(self.fees))).to_numpy(writable=True)
+
+    @cached_property
+    def fees(self) -> list[str]:
+        """Only orders have them: among films, "Postage" would be a title."""
+        if "basket" not in self.reading.get("columns", {}):
+            return []
+        return self.items.ids.filter(are_fees(self.item_table["title"])).to_list()
 
     @cached_property
     def sources(self) -> pl.Series:
@@ -233,7 +241,7 @@ class State:
         )
         method = method.with_items(np.sort(numbers).astype(np.uint32))
         changed = replace(self, recommender=method, item_table=table)
-        kept = {"items", "categories", "members", "everything"}.intersection(vars(self))
+        kept = {"items", "categories", "members"}.intersection(vars(self))
         vars(changed).update({name: vars(self)[name] for name in kept})
         return changed
 

@@ -101,7 +101,7 @@ def load_state(path: Path) -> State:
         if is_old:
             header, arrays = format1.converted(header, arrays)
         state = replace(_assemble(Header.model_validate(header), arrays), file_check=file_check)
-    except (*DECODING_ERRORS, pl.exceptions.PolarsError) as error:
+    except (*DECODING_ERRORS, OSError, pl.exceptions.PolarsError) as error:
         cause = " ".join(str(error).split())[:100]
         raise QuadwalkError(f"{path}: not a valid quadwalk model ({cause}); fit it again") from None
     return format1.finished(state, path) if is_old else state

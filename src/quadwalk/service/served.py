@@ -65,19 +65,14 @@ class ServedModel:
         log, version = self._log, self.version
         entries = log.latest_entries(log.digest(user), version.position, limits.HISTORY)
         records: dict[Kind, list[dict[str, Any]]] = defaultdict(list)
-        late = []  # events older than the model, which may have them from an export
         for entry in entries:
-            records[entry.kind].append(record := entry.record)
-            if entry.kind == "event" and record.get("time", 0) < min(
-                entry.arrived, version.swapped
-            ):
-                late.append(record)
+            records[entry.kind].append(entry.record)
         live = LiveUser(stored_as, records["event"], self._attributes(records["attributes"]))
-        if not (late or records["retraction"]) or stored_as not in self.state.users:
+        if stored_as not in self.state.users:
             return live
-        stored = self.stored_events(user)
-        if records["retraction"] or _may_hold(stored, late):
-            live = LiveUser(*self._reconciled(user, stored, entries), live.attributes)
+        if not (records["retraction"] or self._may_hold(user, records["event"])):
+            return live
+        live = LiveUser(*self._reconciled(user, self.stored_events(user), entries), live.attributes)
         if len(self._matched) >= _CACHED_USERS:
             self._matched.clear()
         return self._matched.setdefault(key, live)
@@ -90,6 +85,18 @@ class ServedModel:
         events = state.events.take(state.users.find([user]))
         table = events.to_table(1, state.event_ids[:0]).drop(LABELS, strict=False)
         return table.with_columns(user=pl.lit(user), item=state.items.ids.gather(table["item"]))
+
+    def _may_hold(self, user: str, events: list[dict[str, Any]]) -> bool:
+        """A quick test before matching: could an export have brought one of these events?"""
+        stored = self.state.events.take(self.state.users.find([user]))
+        if not len(stored.time):
+            return False
+        items = self.state.items.find([event["item"] for event in events])
+        ends = (stored.item.searchsorted(items, side) for side in ("left", "right"))
+        return any(
+            start < stop and (abs(stored.time[start:stop] - event.get("time", 0)) < DAY).any()
+            for event, start, stop in zip(events, *ends, strict=True)
+        )
 
     def _attributes(self, records: list[dict[str, Any]]) -> dict[str, Any] | None:
         merged = {name: value for record in records for name, value in record.items()}
@@ -114,15 +121,6 @@ class ServedModel:
         oldest = pl.min_horizontal(pl.col("time").min(), 0)
         records = events.with_columns(pl.col("time").fill_null(oldest)).to_dicts()
         return NOBODY if is_rewritten else user, records
-
-
-def _may_hold(stored: pl.DataFrame, events: list[dict[str, Any]]) -> bool:
-    """A quick test before matching: is any stored event on the same item within a day?"""
-    if "time" not in stored:
-        return False
-    times = stored.drop_nulls("time").select("item", "time").rows_by_key("item")
-    pairs = ((event.get("time", 0), times.get(event["item"], ())) for event in events)
-    return any(abs(time - held) < DAY for time, rows in pairs for (held,) in rows)
 
 
 def warm_up(model: Model) -> Model:

@@ -11,9 +11,12 @@ from quadwalk.kernels.lanes import aligned
 from quadwalk.kernels.ratings import FACTORS, Posterior, update_posterior
 from quadwalk.kernels.sparse import Sparse
 
-ROUNDS = 16  # more lower the error a little, at a cost in time
+ROUNDS = 18  # more lower the error a little, at a cost in time
 STEPS = 2  # for each row and round; with one, the weights learn from a stale posterior and diverge
 USER_BIAS, ITEM_BIAS = 0, 1  # factors that the other side holds at 1
+# Of the best step for each factor's weights alone. All factors move at once, and on small data
+# whole steps can diverge.
+STEP_SHARE = 0.7
 RIDGE = 1.0  # on the features' weights, relative to their factor's own variance
 
 # Where learning starts, and how many observations that start is worth.
@@ -55,7 +58,7 @@ class FactorSide:
         return error
 
     def _learn_weights(self) -> None:
-        """A preconditioned gradient step of exact length, with the factors integrated out."""
+        """A preconditioned gradient step, with the factors integrated out."""
         mean, variance = self.posterior
         prior_share = variance / np.maximum(
             self.prior.variance, 1e-20
@@ -65,7 +68,7 @@ class FactorSide:
         shift = self.features @ direction
         curvature = _column_dots(shift, shift - shift * prior_share)
         curvature += RIDGE * _column_dots(direction, direction)
-        length = _column_dots(gradient, direction) / (curvature + 1e-20)
+        length = STEP_SHARE * _column_dots(gradient, direction) / (curvature + 1e-20)
         shift *= length
         self.weights += direction * length
         self.prior.mean[:] += shift

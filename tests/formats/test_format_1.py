@@ -1,4 +1,4 @@
-"""Files that make.py wrote in format 1 still open whole."""
+"""Files that version 0.1.0 wrote, in format 1, still open whole."""
 
 import logging
 from pathlib import Path
@@ -18,31 +18,20 @@ def fixture(name, suffix=".qw"):
     return Path(__file__).with_name(f"{name}-format-1{suffix}")
 
 
-def assert_lists_as_then(model, name):
-    histories = pl.read_csv(fixture(name, ".histories.csv"))
-    then = pl.read_csv(fixture(name, ".csv"), schema_overrides={"item": pl.String})
-    assert len(then) == 50
-    for (user,), history in histories.group_by("user"):
-        now = model.recommend_for(history).select("item", "score")
-        assert_frame_equal(
-            now, then.filter(user=user).drop("user"), check_dtypes=False, rel_tol=1e-3
-        )
-
-
 @pytest.mark.parametrize("name", FROM_SPARK)
-def test_a_model_from_spark_gives_the_lists_that_it_gave(name, tmp_path):
+def test_a_model_from_spark_gives_the_lists_that_it_gave(name, tmp_path, assert_lists_as_then):
     model = qw.load(fixture(name))
     assert model.info().filter(name="weights")["value"].item() == "learned"
-    assert_lists_as_then(model, name)
+    assert_lists_as_then(model, fixture(name))
     model.save(tmp_path / "saved.qw")
-    assert_lists_as_then(qw.load(tmp_path / "saved.qw"), name)
+    assert_lists_as_then(qw.load(tmp_path / "saved.qw"), fixture(name))
     assert len(model.with_items([{"item": "new", "title": "New"}]).similar("1", k=3)) == 3
 
 
 @pytest.mark.parametrize("name", ["quad-ratings", "quad-orders"])
-def test_converted_tables_score_as_they_did(name, monkeypatch):
+def test_converted_tables_score_as_they_did(name, monkeypatch, assert_lists_as_then):
     monkeypatch.setattr(format1, "finished", lambda state, path: state)
-    assert_lists_as_then(qw.load(fixture(name)), name)
+    assert_lists_as_then(qw.load(fixture(name)), fixture(name))
 
 
 def test_the_models_from_spark_use_all_nine_routes():
