@@ -29,7 +29,7 @@ def aligned(*shape: int, dtype: type = np.float32) -> np.ndarray:
     """Zeros that start on a cache line. NumPy's do not, so each of their lanes straddles two."""
     size = math.prod(shape)
     room: np.ndarray = np.zeros(size + _LINE, dtype)
-    start = -addressof(c_char.from_buffer(room)) % _LINE // room.itemsize
+    start = -addressof(c_char.from_buffer(room.data)) % _LINE // room.itemsize
     return room[start : start + size].reshape(shape)
 
 

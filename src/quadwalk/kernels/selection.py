@@ -154,7 +154,7 @@ def select(accumulator: Accumulator, count: int, k: int) -> int:
         )
     for position in range(u64(count)):
         most = max(most, bits[position])
-    threshold, too_high = ZERO + 1, np.int64(most) + 1
+    threshold, too_high = ZERO + 1, ZERO + np.int64(most) + 1
     passing = _count_from(bits, count, threshold)
     k = max(min(k, passing), 0)
     # Counting vectorises and sorting does not, so bisect for a threshold that few more than k pass.

@@ -1,6 +1,5 @@
 """The paper's bipartite baselines, reconstructed from its prose: walks with restart."""
 
-import numpy as np
 from pydantic import Field
 
 from quadwalk.data.interactions import Histories
@@ -57,7 +56,7 @@ def walk_with_restart(edges: Sparse, settings: BgprSettings, step: Sparse | None
     """
     step, going_on = (
         step or first_step(edges, settings.neighbours),
-        np.float32(1 - settings.restart),
+        1 - settings.restart,
     )
     to_users, to_items = edges.transposed().shares(), edges.shares()
     to_users, itself = to_users.weighted(to_users.values * going_on), Sparse.identity(edges.width)
