@@ -14,6 +14,7 @@ from scipy.sparse import csr_array
 import quadwalk as qw
 from quadwalk.generated import generate
 from quadwalk.methods import Quad
+from quadwalk.methods.quad import context
 from quadwalk.methods.quad.pipeline import Pipeline
 
 pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
@@ -107,7 +108,9 @@ def learned(qs, spread):
     is_last &= pl.len().over("user") > 1
     past, future = events.filter(~is_last), events.filter(is_last)
     ours = qs.fit(spread(past), items, sample_events=50_000)
-    return ours, qw.fit(qw.read(past, items)), past, future
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(context, "_USERS_READ", len(past))  # as shards read all of an item's users
+        return ours, qw.fit(qw.read(past, items)), past, future
 
 
 def test_quads_routes_are_built_on_everyone(learned):
@@ -145,11 +148,12 @@ def test_a_shops_export_reads_as_on_one_machine(qs, spread, monkeypatch):
     )
     built_on, build = [], Pipeline.build
 
-    def watched(context, *arguments):
-        built_on.append(context.counts.sum())
-        return build(context, *arguments)
+    def watched(data, *arguments, **keywords):
+        built_on.append(data.counts.sum())
+        return build(data, *arguments, **keywords)
 
     monkeypatch.setattr(Pipeline, "build", watched)
+    monkeypatch.setattr(context, "_USERS_READ", len(orders))
     settings, reading = {"repeats": True, "holdout": "date"}, {"item": "thing"}
     ours = qs.fit(spread(orders), reading=reading, sample_events=30_000, **settings)
     *our_trials, our_final = built_on
