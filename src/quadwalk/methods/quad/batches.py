@@ -31,9 +31,9 @@ _COMPARED = 20  # batches of a split on which the fixed blend is scored too
 _ENOUGH_SHORT = 0.05  # the share of short histories at which none need be made
 # Batches measured in one job, unless that leaves too few jobs for the threads. More spare calls.
 _JOB_BATCHES, _MIN_JOBS = 10, 16
-# Training sees one miss in so many, as misses are many and alike. A pool's first candidates all
-# stay, as a second hop starts from them.
-_ONE_MISS_IN, _KEPT_FIRST = 4, 32
+# Training sees one miss in so many, unless that leaves under so many for each hit. Fewer are
+# quicker and noisier. A pool's first candidates all stay, as a second hop starts from them.
+_ONE_MISS_IN, _MISSES_A_HIT, _KEPT_FIRST = 4, 15, 32
 _GOLDEN_RATIO = np.uint32(0x9E3779B9)  # its multiples spread evenly over 32 bits
 
 
@@ -156,7 +156,9 @@ def _with_fewer_misses(
     pool: Pool, hits: np.ndarray, fractions: np.ndarray
 ) -> tuple[Pool, np.ndarray, np.ndarray]:
     """The pool with a sample of its misses, its hits, and how many each candidate stands for."""
-    stands_for = np.where(np.arange(hits.shape[1]) < _KEPT_FIRST, 1, _ONE_MISS_IN).astype(np.uint32)
+    one_in = (pool.sizes // (_MISSES_A_HIT * hits.sum(axis=1) + 1)).clip(1, _ONE_MISS_IN)
+    is_first = np.arange(hits.shape[1]) < _KEPT_FIRST
+    stands_for = np.where(is_first, 1, one_in[:, None]).astype(np.uint32)
     draws = (pool.items + (fractions * 2**32).astype(np.uint32)[:, None]) * _GOLDEN_RATIO
     keep = (hits | (draws <= np.uint32(2**32 - 1) // stands_for)) & pool.filled
     sizes = np.count_nonzero(keep, axis=1)
@@ -165,7 +167,7 @@ def _with_fewer_misses(
     kept, filled = keep.nonzero(), fewer.filled
     labels = np.zeros(filled.shape, np.bool_), np.ones(filled.shape, np.float32)
     fewer.items[filled], labels[0][filled] = pool.items[kept], hits[kept]
-    labels[1][filled] = stands_for[kept[1]]
+    labels[1][filled] = stands_for[kept]
     return fewer, *labels
 
 

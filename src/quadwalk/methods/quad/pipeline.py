@@ -16,7 +16,7 @@ from quadwalk.methods.quad.context import FitContext
 from quadwalk.methods.quad.layout import QuadLayout
 from quadwalk.methods.quad.routes import ROUTES, Route, UserAttributes
 from quadwalk.methods.quad.signals import SignalExtractor
-from quadwalk.methods.quad.starts import Query, prepare
+from quadwalk.methods.quad.starts import Query, constants_for, prepare
 from quadwalk.progress import track
 
 
@@ -49,7 +49,8 @@ class Pipeline:
             )
             built = context.by_item(build) if route.by_item else build(context)
             tables |= {f"{name}/{key}": table for key, table in built.items()}
-        layout = QuadLayout(traits=context.traits, routes={name: constants[name] for name in names})
+        routes, starts = {name: constants[name] for name in names}, constants_for(context.traits)
+        layout = QuadLayout(traits=context.traits, starts=starts, routes=routes)
         return Pipeline(context.catalogue, layout, tables)
 
     @property

@@ -13,7 +13,7 @@ from quadwalk.kernels.sparse import Sparse
 from quadwalk.kernels.starts import HISTORY_SIGNALS, weigh
 from quadwalk.methods.base import Settings
 from quadwalk.methods.quad.traits import Traits
-from quadwalk.methods.quad.truncation import truncate
+from quadwalk.methods.quad.truncation import MAX_HISTORY, truncate
 
 _DECAYED = ["latest", "recent", "lately"]
 _ALL = ["even", "liked", "rare", *_DECAYED]  # as the kernel numbers them
@@ -21,7 +21,7 @@ _NOBODY = np.empty(0, np.int64)
 
 
 class StartConstants(Settings):
-    max_history: int = Field(default=300, ge=1, le=10_000)  # more costs time and adds nothing
+    max_history: int = Field(default=MAX_HISTORY, ge=1, le=10_000)  # more add little
     # What a weight is multiplied by for each step back: the lower, the shorter the memory.
     latest: float = Field(default=0.3, gt=0, le=1)
     recent: float = Field(default=0.8, gt=0, le=1)
@@ -44,6 +44,11 @@ class StartConstants(Settings):
         rates = np.array([getattr(self, name) for name in _DECAYED])
         weights = rates ** np.arange(self.max_history)[:, None]
         return np.where(weights > self.min_weight, weights, 0).astype(np.float32)
+
+
+def constants_for(traits: Traits) -> StartConstants:
+    """Baskets make long histories, whose older half adds nothing but time."""
+    return StartConstants(max_history=MAX_HISTORY // 2 if traits.baskets else MAX_HISTORY)
 
 
 def start_names(traits: Traits) -> list[str]:

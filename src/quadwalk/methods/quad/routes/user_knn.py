@@ -26,7 +26,7 @@ from quadwalk.methods.quad.starts import Query
 from quadwalk.methods.walk import inverse_power
 
 _MAX_EVENTS = 5_000_000  # of stored users: accuracy against the model's size
-_MAX_ITEM_USERS = 150  # kept for each item, shortest histories first: recall against time
+_MAX_ITEM_USERS = 200  # kept for each item, shortest histories first: recall against time
 _DECAY, _MIN_WEIGHT = 0.97, 0.03  # for each step back in a neighbour's history, and where it ends
 
 
