@@ -175,6 +175,20 @@ def time_route(
     )
 
 
+def time_replication(first: Service, second: Service, item: str, count: int = 50) -> None:
+    """From one host's reply to a write until another host's answers show it."""
+    delays = []
+    with client(first) as one, client(second) as other:
+        for user in (f"replicated-{number}" for number in range(count)):
+            time.sleep(random.random() / 5)  # so as to meet every phase of the poll
+            one.post("/events", json={"events": [{"user": user, "item": item}]}).raise_for_status()
+            posted = time.perf_counter()
+            while other.get(f"/users/{user}/history").status_code == 404:
+                time.sleep(0.002)
+            delays.append(1000 * (time.perf_counter() - posted))
+    print(f"On another host after: median {np.median(delays):.0f} ms, at most {max(delays):.0f} ms")
+
+
 def private_memory(service: Service) -> float:
     return sum(child.memory_full_info().uss for child in service.process.children()) / MEGABYTE
 
@@ -226,6 +240,10 @@ def main() -> None:
                 time_route(service, f"lists, round {number}", lists, options.requests // 4, options)
             time_route(service, "posted baskets", posts, tenth, options)
             show_sharing(service)
+            if options.store:
+                (elsewhere := Path(folder, "second host")).mkdir()
+                with served(elsewhere / copy.name, 1, "--store", options.store) as second:
+                    time_replication(service, second, baskets[0][0])
 
 
 if __name__ == "__main__":
