@@ -18,6 +18,7 @@ from quadwalk.model.rules import Caps, narrowed, without
 # list's length, so that every page sees the same rounds. Deeper rounds are fewer but slower.
 _CAPPED_DEPTHS = (48, 192, 512)
 _EXCLUDED_SPARES = 100  # the most that a batch fetches to make up for users' own exclusions
+_ONLY_DEPTH = 48  # at which a batch looks for users' own allowed items, as for "buy again"
 _CALIBRATION_SPARES = 100  # how far below the list calibration may look for a better mix
 _MAX_PAGES = 100  # where each page needs all those before it
 _NOTHING = np.empty(0, np.uint32)
@@ -31,6 +32,10 @@ class UserFilters(NamedTuple):
 
     only: Sequence[Sparse] = ()
     exclude: Sparse | None = None
+
+    @property
+    def any(self) -> bool:
+        return bool(self.only) or self.exclude is not None
 
     def apply(self, ranking: Ranking, user: int) -> Ranking:
         """One user's ranking, with their filters in its mask."""
@@ -47,14 +52,14 @@ def make_lists(ranking: Ranking, request: Request, filters: UserFilters) -> List
         ranking.histories.height,
         ranking.method.has_quotas,
     )
-    is_filtered = bool(filters.only) or filters.exclude is not None
     # Quotas and calibration choose a list as a whole, so it is not the start of a longer one.
     by_page = request.offset > 0 and (quotas or request.calibration > 0)
     if by_page and request.offset > _MAX_PAGES * request.k:
         raise RuleError("offset", f"at most {_MAX_PAGES} pages under calibration or quotas")
     if users == 0:
         return ranking.top(request.k)
-    if by_page or filters.only or (is_filtered and (quotas or users == 1)):
+    is_shortlist = request.caps is not None or request.calibration > 0
+    if by_page or (filters.only and is_shortlist) or (filters.any and (quotas or users == 1)):
         each = (filters.apply(ranking, user) for user in range(users))
         lists = Lists.stack(_one_list(own, request, by_page) for own in each)
     else:
@@ -87,7 +92,7 @@ def _select(
     depth = min(k + _CALIBRATION_SPARES * calibrating, catalogue.size)
     if calibrating or request.caps is not None:  # these choose among more than they keep
         ranking = ranking._replace(criteria=ranking.criteria._replace(exact=False))
-    if ranking.histories.height == 1 and filters.exclude is None:
+    if ranking.histories.height == 1 and not filters.any:
         lists = _best_for_one(ranking, depth, request.caps, shown)
     else:
         lists = _best_for_many(ranking, depth, request.caps, filters)
@@ -99,14 +104,17 @@ def _select(
 
 def _best_for_many(ranking: Ranking, k: int, caps: Caps | None, filters: UserFilters) -> Lists:
     """Fetch more than `k`, drop what the rules forbid, and redo singly any list left short."""
-    if caps is None and filters.exclude is None:
+    if caps is None and not filters.any:
         return ranking.top(k)
     spares = 0 if filters.exclude is None else min(filters.exclude.lengths.max(), _EXCLUDED_SPARES)
     depth = k if caps is None else _CAPPED_DEPTHS[0]
+    spares = max(spares, _ONLY_DEPTH - depth) if filters.only else spares
     lists = ranking.top(depth + int(spares))
     has_more = lists.entries.lengths >= depth
     if filters.exclude is not None:
         lists = lists.where(~filters.exclude.contains(lists.entries.rows, lists.entries.indices))
+    for allowed in filters.only:
+        lists = lists.where(allowed.contains(lists.entries.rows, lists.entries.indices))
     lists = lists.where(lists.entries.positions < depth)
     if caps is not None:
         lists = lists.where(caps.admit(lists.entries, k))

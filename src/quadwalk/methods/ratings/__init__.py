@@ -62,7 +62,7 @@ def predict_ratings(
     scale = catalogue.scale
     assert scale is not None
     centre, unit, _ = tables["ratings/scale"]
-    users = _users_of(tables, catalogue, histories)
+    users = user_factors(tables, catalogue, histories)
     rows, scores = asked.rows, np.empty(len(asked.indices), np.float32)
     for start, stop in spans(len(scores), 8192):
         items = _item_factors(tables, asked.indices[start:stop])
@@ -70,18 +70,15 @@ def predict_ratings(
     return np.clip(centre + unit * scores, scale.low, scale.high)
 
 
-def predict_pools(
-    tables: Tables, catalogue: Catalogue, histories: Histories, items: np.ndarray
-) -> tuple[np.ndarray, float]:
+def predict_pools(tables: Tables, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, float]:
     """Expected ratings of `items` (n_users, n_candidates), and the deviation of real ones."""
     centre, unit, noise = tables["ratings/scale"]
-    users = _users_of(tables, catalogue, histories)
     scores = np.einsum("uck,uk->uc", tables["ratings/item_mean"].take(items, axis=0), users)
     scores += np.einsum("uk,k->u", users, tables["ratings/priors"][0])[:, None]
     return centre + unit * scores, float(unit * noise**0.5)
 
 
-def _users_of(tables: Tables, catalogue: Catalogue, histories: Histories) -> np.ndarray:
+def user_factors(tables: Tables, catalogue: Catalogue, histories: Histories) -> np.ndarray:
     scale, (centre, unit, _), rated = catalogue.scale, tables["ratings/scale"], histories.rated
     assert scale is not None
     ratings = rated.weighted((rated.values.clip(scale.low, scale.high) - centre) / unit)

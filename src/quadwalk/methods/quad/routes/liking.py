@@ -15,7 +15,7 @@ from quadwalk.methods.base import Parts, Settings
 from quadwalk.methods.quad.context import FitContext
 from quadwalk.methods.quad.routes.base import Route, add
 from quadwalk.methods.quad.starts import Query
-from quadwalk.methods.ratings import RATING_SHAPES, predict_pools
+from quadwalk.methods.ratings import RATING_SHAPES, predict_pools, user_factors
 
 _LOGISTIC_SLOPE = 1.7  # at which the logistic curve is closest to the normal one
 
@@ -43,7 +43,9 @@ class Liking(Route):
     def adjust(self, query: Query, pool: Pool) -> np.ndarray:
         scale = self.catalogue.scale
         assert scale is not None
-        ratings, deviation = predict_pools(self.needed, self.catalogue, query.histories, pool.items)
+        if self.name not in query.cache:
+            query.cache[self.name] = user_factors(self.needed, self.catalogue, query.histories)
+        ratings, deviation = predict_pools(self.needed, query.cache[self.name], pool.items)
         margins = (ratings - np.float32(scale.like)) * np.float32(_LOGISTIC_SLOPE / deviation)
         # Where few events are rated, ratings say less about what the user is after.
         power = np.float32(self.constants.power * self.traits.rated)
