@@ -240,6 +240,8 @@ def test_a_log_of_format_2_opens_whole(open_site, store_url, tmp_path):
     ]
     reply = site.post("events", events=retried)
     assert (reply["accepted"], reply["duplicates"], reply["forgotten"]) == (0, 1, 1)
+    if store_url:  # the restored model has reached the store, so another host can join
+        assert open_site(tmp_path / "absent.qw", store_url).history("late") == site.history("late")
     totals = site.http.get("/metrics").text
     assert 'quadwalk_purchases_total{model="champion",place="recommendations"} 2.0' in totals
 

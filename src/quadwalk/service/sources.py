@@ -31,7 +31,7 @@ def can_serve(store: Store, role: str) -> bool:
     """Whether the store has a model in this role, here or in PostgreSQL."""
     version = store.local.state().models.get(role)
     digest = version.digest if version else ""
-    return bool(digest and (store.shared or store.folder.copy(digest).exists()))
+    return bool(digest and (store.folder.copy(digest).exists() or store.is_shared(digest)))
 
 
 def needs_reload(store: Store, role: str, path: Path) -> bool:

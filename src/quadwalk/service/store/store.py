@@ -76,7 +76,8 @@ class Store:
         with self.primary.transaction():
             state = self.primary.state()
             is_over = role == CHALLENGER and not state.running_trial
-            if is_over or state.models.get(role) != replaces or not self._is_uploaded(digest):
+            is_dropped = self.shared and not self.is_shared(digest)
+            if is_over or state.models.get(role) != replaces or is_dropped:
                 raise StoreError("another host has changed the served models meanwhile")
             generation = replaces.generation + 1 if replaces else 1
             models = state.models | {role: ModelVersion(digest, generation, position, time.time())}
@@ -86,9 +87,10 @@ class Store:
             self._drop_parts_except(models)
         self.pull()
 
-    def _is_uploaded(self, digest: str) -> bool:
+    def is_shared(self, digest: str) -> bool:
+        """Whether PostgreSQL holds this model."""
         query = "SELECT 1 FROM model_parts WHERE digest = ?"
-        return not self.shared or bool(self.shared.query(query, digest))
+        return bool(self.shared and self.shared.query(query, digest))
 
     def _drop_parts_except(self, models: dict[str, ModelVersion]) -> None:
         if self.shared:
@@ -96,8 +98,11 @@ class Store:
             self.shared.query("DELETE FROM model_parts WHERE digest <> ALL(?)", kept)
 
     def download(self, digest: str) -> None:
-        """Put a published model in the folder."""
-        if not self.shared:
+        """Put a published model in the folder, if the store holds it.
+
+        A log that was moved in from a backup names a model that only `MODEL` can supply.
+        """
+        if not self.shared or not self.is_shared(digest):
             return
         query = "SELECT data FROM model_parts WHERE digest = ? AND number = ?"
         with replacing(self.folder.copy(digest)) as draft:
