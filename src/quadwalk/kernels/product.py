@@ -77,10 +77,10 @@ def build_rows(
             indices, values = indices[:used].copy(), values[:used].copy()
         return Sparse(indptr, indices, values, width)
 
-    rows = height < 2 or min(512, _BLOCK_ENTRIES // (k + 1), int(_BLOCK_STEPS / (steps_a_row + 1)))
+    rows = max(min(512, _BLOCK_ENTRIES // (k + 1), int(_BLOCK_STEPS / (steps_a_row + 1))), 1)
     if height <= rows:
         return build((0, height))
-    blocks = spans(height, max(rows, 1))
+    blocks = spans(height, rows)
     parts = track(in_parallel(build, blocks), "Walking the graph", len(blocks))
     return _gathered(parts, height * k, width) if k <= _SHORT_ROW else Sparse.stack(parts)
 

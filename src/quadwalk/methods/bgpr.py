@@ -54,16 +54,13 @@ def walk_with_restart(edges: Sparse, settings: BgprSettings, step: Sparse | None
 
     Each later step goes through a cut row for each user, so its cost is linear in the edges.
     """
-    step, going_on = (
-        step or first_step(edges, settings.neighbours),
-        1 - settings.restart,
-    )
+    step, damping = step or first_step(edges, settings.neighbours), 1 - settings.restart
     to_users, to_items = edges.transposed().shares(), edges.shares()
-    to_users, itself = to_users.weighted(to_users.values * going_on), Sparse.identity(edges.width)
-    first = itself.weighted(going_on), step
+    to_users, itself = to_users.weighted(to_users.values * damping), Sparse.identity(edges.width)
+    first = itself.weighted(damping), step
     if settings.steps == 1:
         return product(*first, settings.neighbours, excluded=itself)
-    by_user = product(to_items.weighted(to_items.values * going_on), step, settings.neighbours + 1)
+    by_user = product(to_items.weighted(to_items.values * damping), step, settings.neighbours + 1)
     for _ in range(settings.steps - 2):
         walk = product(to_users, by_user, settings.neighbours + 1, plus=first)
         by_user = product(to_items, walk, settings.neighbours + 1)

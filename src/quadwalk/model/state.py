@@ -241,8 +241,10 @@ class State:
         )
         method = method.with_items(np.sort(numbers).astype(np.uint32))
         changed = replace(self, recommender=method, item_table=table)
-        kept = {"items", "categories", "members"}.intersection(vars(self))
-        vars(changed).update({name: vars(self)[name] for name in kept})
+        kept = {"items", "categories", "members"}
+        if table["title"].equals(self.item_table["title"]):  # which say what is a fee
+            kept |= {"fees", "everything"}
+        vars(changed).update({name: vars(self)[name] for name in kept & vars(self).keys()})
         return changed
 
 
